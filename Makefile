@@ -1,4 +1,5 @@
-# The front door. PRESET is one of CMakePresets.json; CMAKE_ARGS and PYTEST_ARGS are passed on.
+# The front door. PRESET is one of CMakePresets.json; CMAKE_ARGS, PYTEST_ARGS and BENCH_ARGS are
+# passed on.
 PRESET ?= default
 BUILD := build$(if $(filter default,$(PRESET)),,/$(PRESET))
 PYTEST = KERF_BUILD="$(CURDIR)/$(BUILD)" $$(scripts/setup --pytest) $(PYTEST_ARGS)
@@ -21,7 +22,7 @@ define build
 	@cmake --build $(BUILD) --target $(3)
 endef
 
-.PHONY: all demo test test-metal test-real lint dist clean metal-standin
+.PHONY: all demo test test-metal test-real bench lint dist clean metal-standin
 .NOTPARALLEL:
 
 all:
@@ -49,8 +50,12 @@ test-real:
 	$(call build,build demo test real,-DKERF_TESTS=ON,all)
 	KERF_REAL=$$(scripts/setup-real) && export KERF_REAL && $(PYTEST) tests/real
 
+bench:
+	$(call build,build demo test bench,-DKERF_BENCH=ON,kerf dispatches)
+	KERF_REAL=$$(scripts/setup-real) KERF_BUILD="$(CURDIR)/$(BUILD)" bench/run.py $(BENCH_ARGS)
+
 lint: metal-standin
-	$(call build,build demo test lint,-DKERF_TESTS=ON -DKERF_WERROR=ON,all)
+	$(call build,build demo test bench lint,-DKERF_TESTS=ON -DKERF_BENCH=ON -DKERF_WERROR=ON,all)
 	scripts/lint $(BUILD) build/metal
 
 dist:

@@ -9,7 +9,7 @@ endfunction()
 
 # A library that is loaded into other programs. It exports only the symbols listed in the file
 # `exports`, and stays loaded, since its thread and its exit handlers outlive the loader's use of it.
-function(kerf_add_injected target exports)
+function(kerf_add_sealed target exports)
   add_library(${target} SHARED ${ARGN})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${exports})
   file(STRINGS ${exports} symbols)
@@ -26,8 +26,13 @@ function(kerf_add_injected target exports)
     target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete)
   endif()
   kerf_link_standalone(${target})
-  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/kerf
-                                             LINK_DEPENDS ${script})
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${script})
+endfunction()
+
+# One of those that `kerf run` brings into a program.
+function(kerf_add_injected target)
+  kerf_add_sealed(${target} ${ARGN})
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/kerf)
   install(TARGETS ${target} DESTINATION lib/kerf)
 endfunction()
 

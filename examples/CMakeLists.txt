@@ -4,8 +4,14 @@ add_library(example_gpu STATIC support/gpu.cpp)
 target_include_directories(example_gpu PUBLIC .)
 target_link_libraries(example_gpu PUBLIC Vulkan::Vulkan)
 
-add_executable(decode decode/main.cpp decode/model.cpp decode/reference.cpp)
-target_link_libraries(decode PRIVATE example_gpu)
+add_library(decode_model STATIC decode/kernels.cpp decode/model.cpp)
+target_link_libraries(decode_model PUBLIC example_gpu)
 foreach(kernel add attention mat_vec rms_norm swiglu)
-  kerf_add_shader(decode ${kernel} decode/${kernel}.comp)
+  kerf_add_shader(decode_model ${kernel} decode/${kernel}.comp)
 endforeach()
+
+add_executable(decode decode/main.cpp decode/reference.cpp)
+target_link_libraries(decode PRIVATE decode_model)
+
+add_executable(engine engine/main.cpp)
+target_link_libraries(engine PRIVATE decode_model probe)

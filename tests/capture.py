@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 # Field kinds: u unsigned, s signed, x text, t time, i interval, g timing, U and X lists.
 LAYOUTS = {
-    1: ("Run", "command:X kerf_version:x unix_time:s started:t serialized:u"),
+    1: ("Run", "command:X kerf_version:x unix_time:s started:t serialized:u sample:u budget:u"),
     2: ("RunEnd", "ended:t exit_status:u signal:u"),
     3: ("Process", "pid:u name:x parent:u"),
     4: ("ProcessEnd", "ended:t"),
@@ -15,7 +15,7 @@ LAYOUTS = {
     8: (
         "Launch",
         "slot:u kernel:u queue:u thread:u unit:u x:u y:u z:u gx:u gy:u gz:u overlap:u scope:u"
-        " registers:u shared_bytes:u",
+        " registers:u shared_bytes:u one_in:u continues:u",
     ),
     9: ("Dispatch", "slot:u launched:t timing:g"),
     10: ("Submit", "queue:u thread:u call:i command_buffers:u"),
@@ -28,8 +28,11 @@ LAYOUTS = {
     17: ("Label", "kind:u queue:u thread:u time:t text:x range:u"),
     18: ("Lost", "cause:u count:u"),
     19: ("Unfinished", "kernel:u count:u"),
-    20: ("Notice", "text:x"),
-    21: ("Scope", "id:u name:x"),
+    20: ("Notice", "text:x about_ops:u"),
+    21: ("Scope", "id:u name:x bytes:u flops:u"),
+    22: ("Step", "thread:u time:t name:x"),
+    23: ("Span", "scope:u thread:u launched:t loss:u length:u"),
+    24: ("Cost", "host:u background:u device:u"),
 }
 
 

@@ -5,41 +5,17 @@
 #include <cstdio>
 #include <stdexcept>
 
-#include "model.hpp"
-#include "support/gpu.hpp"
+#include "decode/kernels.hpp"
 
 namespace decode {
 namespace {
-
-// In the order of `Kernel`.
-std::vector<VkPipeline> compile(example::Gpu& gpu) {
-  using Code = std::vector<std::uint32_t>;
-  const Code add{
-#include "add.inc"
-  };
-  const Code attention{
-#include "attention.inc"
-  };
-  const Code mat_vec{
-#include "mat_vec.inc"
-  };
-  const Code rms_norm{
-#include "rms_norm.inc"
-  };
-  const Code swiglu{
-#include "swiglu.inc"
-  };
-  return {gpu.make_kernel(add, "add"), gpu.make_kernel(attention, "attention"),
-          gpu.make_kernel(mat_vec, "mat_vec"), gpu.make_kernel(rms_norm, "rms_norm"),
-          gpu.make_kernel(swiglu, "swiglu")};
-}
 
 void generate() {
   const Model model;
   std::vector<float> expected = model.memory();
   const VkDeviceSize bytes = std::span(expected).size_bytes();
   example::Gpu gpu({.buffer_bytes = bytes});
-  const std::vector<VkPipeline> kernels = compile(gpu);
+  const Kernels kernels(gpu);
   VkCommandBuffer commands = gpu.allocate();
 
   const example::Buffer staging = gpu.make_buffer(bytes);
@@ -55,9 +31,7 @@ void generate() {
   for (std::uint32_t position = 0, token = 0; position < max_tokens; ++position) {
     gpu.begin(commands);
     for (const Operation& op : steps.emplace_back(model.step(token, position))) {
-      gpu.dispatch(commands, kernels[static_cast<std::size_t>(op.kernel)],
-                   op.kernel == Kernel::rms_norm ? 1 : op.size / group_size,
-                   {op.result, op.a, op.b, op.c, op.n, op.m});
+      kernels.dispatch(commands, op);
       example::Gpu::barrier(commands);
     }
     gpu.finish(commands);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "analysis/demangle.hpp"
 #include "stats/saturate.hpp"
 #include "trace/reader.hpp"
 
@@ -14,13 +13,6 @@ namespace {
 using stats::accumulate;
 using trace::CopyKind;
 using trace::Memory;
-
-template <class Value, class Id>
-Value& slot(std::vector<Value>& values, Id id) {
-  const auto index = static_cast<std::size_t>(id);
-  if (index >= values.size()) values.resize(index + 1);
-  return values[index];
-}
 
 void add_call(HostCalls& calls, trace::Interval call, std::uint64_t bytes = 0) {
   ++calls.calls;
@@ -42,7 +34,33 @@ void assign_shares(std::vector<KernelRow>& rows) {
   }
 }
 
+void assign_steps(std::vector<KernelRow>& rows, const Summary& summary) {
+  if (summary.steps == 0) return;
+  std::map<std::string_view, std::pair<std::uint64_t, std::optional<stats::Estimate>>> in_steps;
+  for (const StepKind& kind : summary.step_kinds) {
+    for (const StepRow& row : kind.rows) {
+      auto& [calls, time] = in_steps[row.name];
+      calls += row.calls;
+      if (row.time) time = time.value_or(stats::Estimate{}) + *row.time;
+    }
+  }
+  for (KernelRow& row : rows) {
+    const auto& [calls, time] = in_steps[row.name];
+    row.calls_per_step = static_cast<double>(calls) / static_cast<double>(summary.steps);
+    if (time) row.time_per_step = (*time / summary.steps).value;
+  }
+}
+
+void note(trace::Resources& most, trace::Resources used) {
+  most = {std::max(most.registers, used.registers), std::max(most.shared_bytes, used.shared_bytes)};
+}
+
 }  // namespace
+
+void Summarizer::enter(std::uint64_t pid) {
+  CallSink::enter(pid);
+  activity_ = &activity_by_pid_[pid];
+}
 
 void Summarizer::on(const trace::Run& record) {
   for (const RunRow& earlier : summary_.runs) {
@@ -72,58 +90,79 @@ void Summarizer::on(const trace::Queue& record) {
   slot(queue_rows_, record.id) = slot(device_rows_, record.device);
 }
 
-void Summarizer::on(const trace::Kernel& record) {
-  slot(input_kernels_, record.id).record = record;
-}
-
-void Summarizer::on(const trace::Scope& record) {
-  if (summary_.group_by == GroupBy::op) slot(input_scopes_, record.id) = &scopes_[record.name];
-}
-
 void Summarizer::on(const trace::Dispatch& record) {
   const trace::Launch& launch = record.launch;
+  const trace::Timing& timing = record.timing;
+  ++summary_.dispatches;
   if (launch.may_overlap) ++summary_.dispatches_that_may_overlap;
-  if (summary_.group_by == GroupBy::op && launch.scope != trace::ScopeId{}) {
-    add_work(*slot(input_scopes_, launch.scope), launch.queue, record.timing);
-    return;
+  DeviceTally& device = add_work(launch.queue, record.launched, timing);
+  if (timing.timed()) device.dispatches.add(timing.interval.length(), launch.one_in);
+  if (timing.loss == trace::Loss::not_sampled) {
+    device.dispatches.skip();
+    ++summary_.dispatches_not_sampled;
   }
-  const trace::Shape shape = summary_.group_by == GroupBy::kernel ? trace::Shape{} : launch.shape;
-  KernelTally& tally = slot(input_kernels_, launch.kernel).shapes[shape];
-  add_work(tally, launch.queue, record.timing);
-  tally.note(launch.resources);
+  CallSink::on(record);
 }
 
-void Summarizer::KernelTally::note(trace::Resources used) {
-  resources = {std::max(resources.registers, used.registers),
-               std::max(resources.shared_bytes, used.shared_bytes)};
+void Summarizer::on(const trace::Span& record) {
+  ++summary_.spans;
+  if (record.loss != trace::Loss::none) on(trace::Lost{record.loss, 1});
+  CallSink::on(record);
+}
+
+void Summarizer::on_call(const Call& call, trace::Resources resources) {
+  slot(tallies_, call.row).add(call);
+  Detail& detail = slot(details_, call.row);
+  if (call.loss == trace::Loss::none) detail.times.add(call.length, call.one_in);
+  note(detail.resources, resources);
 }
 
 void Summarizer::on(const trace::Copy& record) {
   const trace::Transfer& transfer = record.transfer;
   CopyTally& tally = copies_[{transfer.kind, transfer.from, transfer.to}];
-  add_work(tally, record.queue, record.timing);
+  add_work(record.queue, record.launched, record.timing);
+  ++tally.calls;
+  if (record.timing.timed()) tally.times.add(record.timing.interval.length());
   accumulate(tally.bytes, transfer.bytes);
   tally.sized = tally.sized && transfer.bytes > 0;
 }
 
-void Summarizer::add_work(Tally& tally, trace::QueueId queue, const trace::Timing& timing) {
+Summarizer::DeviceTally& Summarizer::add_work(trace::QueueId queue, trace::Time launched,
+                                              const trace::Timing& timing) {
   DeviceTally& device = devices_.at(slot(queue_rows_, queue));
   device.used = true;
-  accumulate(tally.calls, std::uint64_t{1});
-  if (!timing.timed()) {
+  note_activity({launched, timing.timed() ? timing.interval.end : launched});
+  if (timing.timed()) {
+    device.timed = true;
+    device.coverage.add(timing.interval.start.time_since_epoch(),
+                        timing.interval.end.time_since_epoch());
+  } else if (timing.loss != trace::Loss::not_sampled) {
     on(trace::Lost{timing.loss, 1});
-    return;
   }
-  device.timed = true;
-  tally.times.add(timing.interval.length());
-  device.coverage.add(timing.interval.start.time_since_epoch(),
-                      timing.interval.end.time_since_epoch());
+  return device;
+}
+
+void Summarizer::note_activity(trace::Interval interval) {
+  const trace::Interval before = activity_->value_or(interval);
+  *activity_ = {std::min(before.start, interval.start), std::max(before.end, interval.end)};
 }
 
 void Summarizer::on(const trace::Wait& record) {
   Tally& tally = waits_[record.kind];
   ++tally.calls;
   tally.times.add(record.call.length());
+  // With sampling, nothing else shows when the last work ended.
+  if (*activity_) note_activity({(*activity_)->start, record.call.end});
+  CallSink::on(record);
+}
+
+void Summarizer::on(const trace::Cost& record) {
+  if (record.total() == trace::Duration{}) return;
+  trace::Cost& sum = (summary_.cost ? *summary_.cost : summary_.cost.emplace()).parts;
+  // A third of the range each, so that the total cannot overflow.
+  for (const auto part : {&trace::Cost::host, &trace::Cost::background, &trace::Cost::on_device}) {
+    sum.*part = std::min(sum.*part + record.*part, trace::Duration::max() / 3);
+  }
 }
 
 void Summarizer::on(const trace::Submit& record) { add_call(summary_.submits, record.call); }
@@ -138,6 +177,7 @@ void Summarizer::on(const trace::Compile& record) { add_call(summary_.compiles, 
 
 void Summarizer::on(const trace::Label& record) {
   if (record.kind != trace::LabelKind::end) ++summary_.labels;
+  CallSink::on(record);
 }
 
 void Summarizer::on(const trace::Lost& record) {
@@ -147,10 +187,13 @@ void Summarizer::on(const trace::Lost& record) {
 void Summarizer::on(const trace::Unfinished& record) {
   on(trace::Lost{trace::Loss::unfinished, record.count});
   if (record.kernel == trace::KernelId{}) return;
-  accumulate(slot(input_kernels_, record.kernel).shapes[{}].calls, record.count);
+  Call call;
+  rows.place(call, trace::Launch{record.kernel});
+  accumulate(slot(tallies_, call.row).calls, record.count);
 }
 
 void Summarizer::on(const trace::Notice& record) {
+  if (record.about_ops && summary_.group_by != GroupBy::op) return;
   std::vector<std::string>& warnings = summary_.warnings;
   if (std::find(warnings.begin(), warnings.end(), record.text) == warnings.end()) {
     warnings.push_back(record.text);
@@ -158,44 +201,72 @@ void Summarizer::on(const trace::Notice& record) {
 }
 
 void Summarizer::end_input() {
-  for (InputKernel& kernel : input_kernels_) {
-    if (kernel.shapes.empty()) continue;
-    const std::string name = demangle(kernel.record.name);
-    for (const auto& [shape, tally] : kernel.shapes) {
-      KernelTally& sum = kernels_[{name, shape}];
-      accumulate(sum.calls, tally.calls);
-      sum.times.merge(tally.times);
-      sum.note(tally.resources);
-      if (kernel.record.code_hash != 0) sum.code_hashes.insert(kernel.record.code_hash);
-    }
-    kernel = {};
+  CallSink::end_input();
+  for (const auto& [pid, activity] : activity_by_pid_) {
+    if (activity) accumulate(active_time_, std::max(activity->length(), trace::Duration{}));
   }
-  input_kernels_.clear();
-  input_scopes_.clear();
+  activity_by_pid_.clear();
+  enter(0);
   device_rows_.clear();
   queue_rows_.clear();
   first_input_device_ = devices_.size();
 }
 
-Summary Summarizer::finish() && {
-  end_input();
-  for (auto& [name, tally] : scopes_) {
-    if (tally.calls > 0) summary_.kernels.push_back({tally.row(name)});
+KernelRow Summarizer::finish_row(Rows::Line line) {
+  KernelRow row{{std::move(line.name), line.tally.calls}, std::move(line.work)};
+  stats::Distribution times;
+  for (const std::uint32_t number : line.numbers) {
+    const Detail detail = std::exchange(slot(details_, number), {});
+    times.merge(detail.times);
+    note(row.resources, detail.resources);
+    if (rows[number].kernel.code_hash != 0) row.code_hashes.insert(rows[number].kernel.code_hash);
   }
-  if (summary_.group_by == GroupBy::op && summary_.kernels.empty()) {
+  row.spread = times.spread();
+  if (row.spread) {
+    row.spread->count = line.tally.time.seen();
+    row.spread->total = row.time->value;
+    row.spread->mean = line.tally.time.mean()->value;
+  }
+  return row;
+}
+
+void Summarizer::finish_kernels() {
+  bool any_op = false;
+  for (Rows::Line& line : rows.lines(tallies_)) {
+    any_op = any_op || rows[line.numbers.front()].scope;
+    summary_.kernels.push_back(finish_row(std::move(line)));
+  }
+  if (summary_.group_by == GroupBy::op && !any_op) {
     on(trace::Notice{"No dispatch names its op, so rows are by kernel and shape."});
   }
-  for (auto& [key, tally] : kernels_) {
-    const auto& [name, shape] = key;
-    KernelRow row{tally.row(name), name, std::nullopt, std::move(tally.code_hashes),
-                  tally.resources};
-    if (summary_.group_by != GroupBy::kernel) {
-      row.shape = shape;
-      row.name = fmt::format("{} [{}]", name, describe(shape));
-    }
-    summary_.kernels.push_back(std::move(row));
-  }
+  summary_.steps = kinds.steps();
+  summary_.step_kinds = kinds.take(rows);
   assign_shares(summary_.kernels);
+  assign_steps(summary_.kernels, summary_);
+}
+
+void Summarizer::finish_devices() {
+  const bool any_used =
+      std::any_of(devices_.begin(), devices_.end(), [](const auto& device) { return device.used; });
+  for (DeviceTally& device : devices_) {
+    if (any_used && !device.used) continue;
+    DeviceRow& row = summary_.devices.emplace_back(
+        DeviceRow{device.facts, std::nullopt, device.run, device.dispatches.skipped() > 0});
+    const std::optional<stats::Estimate> all = device.dispatches.total();
+    if (!device.timed || (row.estimated && !all)) continue;
+    stats::Covered& activity = row.activity.emplace(device.coverage.measure());
+    if (!row.estimated) continue;
+    // As if what was not timed overlapped nothing.
+    accumulate(activity.busy, all->value - device.dispatches.seen_total());
+    activity = {std::min(activity.busy, activity.span), activity.span};
+  }
+}
+
+Summary Summarizer::finish() && {
+  end_input();
+  finish_kernels();
+  finish_devices();
+  if (summary_.cost) summary_.cost->during = active_time_;
   for (auto& [key, tally] : copies_) {
     const auto [kind, from, to] = key;
     summary_.copies.push_back({tally.row(copy_name(kind, from, to)),
@@ -204,14 +275,6 @@ Summary Summarizer::finish() && {
   }
   for (auto& [kind, tally] : waits_) {
     summary_.waits.push_back(tally.row(std::string(name_of(kind))));
-  }
-  const bool any_used =
-      std::any_of(devices_.begin(), devices_.end(), [](const auto& device) { return device.used; });
-  for (DeviceTally& device : devices_) {
-    if (any_used && !device.used) continue;
-    summary_.devices.push_back(
-        {device.facts, device.timed ? std::optional(device.coverage.measure()) : std::nullopt,
-         device.run});
   }
   sort_rows(summary_, SortBy::total);
   return std::move(summary_);

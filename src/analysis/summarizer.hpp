@@ -6,27 +6,26 @@
 #include <tuple>
 #include <vector>
 
+#include "analysis/call_sink.hpp"
 #include "analysis/summary.hpp"
-#include "trace/sink.hpp"
 
 namespace kerf::analysis {
 
 // Adds up records as they stream past, keeping none of them.
-class Summarizer final : public trace::Sink {
+class Summarizer final : public CallSink {
  public:
-  explicit Summarizer(GroupBy group_by) { summary_.group_by = group_by; }
+  explicit Summarizer(GroupBy group_by) : CallSink(group_by) { summary_.group_by = group_by; }
 
   // Kernels of one name share a row across inputs. Devices do not: their clocks are unrelated.
   void end_input();
   // Rows come by descending total.
   Summary finish() &&;
 
+  void enter(std::uint64_t pid) override;
   void on(const trace::Run& record) override;
   void on(const trace::RunEnd& record) override;
   void on(const trace::Device& record) override;
   void on(const trace::Queue& record) override;
-  void on(const trace::Kernel& record) override;
-  void on(const trace::Scope& record) override;
   void on(const trace::Dispatch& record) override;
   void on(const trace::Submit& record) override;
   void on(const trace::Barrier& record) override;
@@ -38,7 +37,9 @@ class Summarizer final : public trace::Sink {
   void on(const trace::Lost& record) override;
   void on(const trace::Unfinished& record) override;
   void on(const trace::Notice& record) override;
-  using Sink::on;
+  void on(const trace::Span& record) override;
+  void on(const trace::Cost& record) override;
+  using CallSink::on;
 
  private:
   struct Tally {
@@ -48,11 +49,10 @@ class Summarizer final : public trace::Sink {
     Row row(std::string name) { return {std::move(name), calls, times.spread()}; }
   };
 
-  struct KernelTally : Tally {
-    std::set<std::uint64_t> code_hashes;
+  // What a row has besides its CallTally.
+  struct Detail {
+    stats::Distribution times;
     trace::Resources resources;
-
-    void note(trace::Resources used);
   };
 
   struct CopyTally : Tally {
@@ -60,31 +60,34 @@ class Summarizer final : public trace::Sink {
     bool sized = true;
   };
 
-  struct InputKernel {
-    trace::Kernel record;
-    std::map<trace::Shape, KernelTally> shapes;
-  };
-
   struct DeviceTally {
     trace::Device facts;
     std::size_t run = 0;
     stats::Coverage coverage{};
+    stats::Estimator dispatches{};
     bool used = false;
     bool timed = false;
   };
 
-  void add_work(Tally& tally, trace::QueueId queue, const trace::Timing& timing);
+  void on_call(const Call& call, trace::Resources resources) override;
+  DeviceTally& add_work(trace::QueueId queue, trace::Time launched, const trace::Timing& timing);
+  void note_activity(trace::Interval interval);
+  KernelRow finish_row(Rows::Line line);
+  void finish_kernels();
+  void finish_devices();
 
   Summary summary_;
-  std::map<std::pair<std::string, trace::Shape>, KernelTally> kernels_;
-  std::map<std::string, Tally> scopes_;
+  // By the rows' numbers.
+  std::vector<CallTally> tallies_;
+  std::vector<Detail> details_;
+  trace::Duration active_time_{};
   std::map<std::tuple<trace::CopyKind, trace::Memory, trace::Memory>, CopyTally> copies_;
   std::map<trace::WaitKind, Tally> waits_;
   std::vector<DeviceTally> devices_;
 
   // Of the current input, by id.
-  std::vector<InputKernel> input_kernels_;
-  std::vector<Tally*> input_scopes_;
+  std::map<std::uint64_t, std::optional<trace::Interval>> activity_by_pid_;
+  std::optional<trace::Interval>* activity_ = &activity_by_pid_[0];
   std::vector<std::size_t> device_rows_;
   std::vector<std::size_t> queue_rows_;
   std::size_t first_input_device_ = 0;

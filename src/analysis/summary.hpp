@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include "stats/coverage.hpp"
 #include "stats/distribution.hpp"
+#include "stats/estimate.hpp"
 #include "trace/records.hpp"
 
 namespace kerf::analysis {
@@ -20,22 +22,69 @@ enum class SortBy { total, mean, calls };
 struct Row {
   std::string name{};
   std::uint64_t calls = 0;
-  // Of the calls that were timed; empty if none was.
+  // Of the calls that were timed; empty if none was. Its total and mean take in those that were
+  // left out by sampling.
   std::optional<stats::Spread> spread{};
 
   std::uint64_t timed_calls() const { return spread ? spread->count : 0; }
   trace::Duration total() const { return spread ? spread->total : trace::Duration{}; }
 };
 
-struct KernelRow : Row {
-  // When grouped by shape, `name` is these two together. A scope's row has neither.
+// The calls of a kernel or a scope.
+struct Work {
+  // When grouped by shape, the row's name is these two together. A scope's row has neither.
   std::string kernel{};
   std::optional<trace::Shape> shape{};
+  // Empty if no call was timed.
+  std::optional<stats::Estimate> time{};
+  // The means of a call, where every call tells.
+  std::optional<double> bytes{};
+  std::optional<double> flops{};
+};
+
+struct KernelRow : Row, Work {
   std::set<std::uint64_t> code_hashes{};
   // The most that any call used.
   trace::Resources resources{};
   // Its part of all kernels' time, from 0 to 1.
   std::optional<double> share{};
+  // Over the steps of all kinds, if there are any.
+  std::optional<double> calls_per_step{};
+  std::optional<trace::Duration> time_per_step{};
+};
+
+struct StepRow : Work {
+  std::string name{};
+  std::uint64_t calls = 0;
+  std::optional<trace::Duration> mean{};
+};
+
+enum class StepSource { marks, labels, sequence };
+
+// Steps that are alike.
+struct StepKind {
+  std::string name{};
+  StepSource source = StepSource::sequence;
+  std::uint64_t steps = 0;
+  // In all of them, as are the calls and times of the rows.
+  std::uint64_t dispatches = 0;
+  std::optional<stats::Estimate> time{};
+  // The median of a step's time, if every call was timed.
+  std::optional<trace::Duration> median{};
+  // The median time from a step's start to the next one's.
+  std::optional<trace::Duration> period{};
+  // By descending time.
+  std::vector<StepRow> rows{};
+
+  double per_step(std::uint64_t count) const {
+    return static_cast<double>(count) / static_cast<double>(steps);
+  }
+};
+
+struct OwnCost {
+  trace::Cost parts{};
+  // From each process's first launch to the end of its work.
+  trace::Duration during{};
 };
 
 struct CopyRow : Row {
@@ -51,6 +100,8 @@ struct DeviceRow {
   std::optional<stats::Covered> activity;
   // Which of the runs used it, from 1.
   std::size_t run = 0;
+  // Then only its busy time and its span mean anything.
+  bool estimated = false;
 };
 
 struct HostCalls {
@@ -78,16 +129,33 @@ struct Summary {
   HostCalls compiles;
   std::uint64_t barriers = 0;
   std::uint64_t labels = 0;
-  // No record marks a step.
   std::uint64_t steps = 0;
+  // By descending time.
+  std::vector<StepKind> step_kinds;
+  // Calls of the probe's scopes.
+  std::uint64_t spans = 0;
+  std::uint64_t dispatches = 0;
+  std::uint64_t dispatches_not_sampled = 0;
+  // Empty if the capture does not tell.
+  std::optional<OwnCost> cost;
   std::uint64_t dispatches_that_may_overlap = 0;
   std::vector<std::string> warnings;
 
-  bool has_device_work() const { return !kernels.empty() || !copies.empty() || !losses.empty(); }
+  bool has_device_work() const {
+    return !kernels.empty() || spans > 0 || !copies.empty() || !losses.empty();
+  }
 };
 
 // Largest first, and by name among equals.
 void sort_rows(Summary& summary, SortBy order);
+
+// Of step kinds or their rows: largest first.
+template <class Item>
+void sort_by_time(std::vector<Item>& items) {
+  const auto time = [](const Item& item) { return item.time.value_or(stats::Estimate{}).value; };
+  std::stable_sort(items.begin(), items.end(),
+                   [&](const Item& a, const Item& b) { return time(a) > time(b); });
+}
 
 // For example "grid 64x2, group 256".
 std::string describe(const trace::Shape& shape);

@@ -148,7 +148,8 @@ class Witness {
 
 }  // namespace
 
-Ending run_child(const std::vector<std::string>& command, const Environment& environment) {
+Ending run_child(const std::vector<std::string>& command, const Environment& environment,
+                 const std::function<void()>& started) {
   const HeldSignals signals;
   const Witness witness;
   auto [errors_in, errors_out] = channel();
@@ -162,6 +163,8 @@ Ending run_child(const std::vector<std::string>& command, const Environment& env
   Ending ending;
   // A successful exec closes the other end.
   if (::read(errors_in.get(), &ending.start_error, sizeof(int)) <= 0) ending.start_error = 0;
+
+  if (started && ending.start_error == 0) started();
 
   int status = 0;
   while (::waitpid(pid, &status, WNOHANG) == 0) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,9 @@ struct Ending {
 };
 
 // Runs the program to its end. It gets each signal that is meant for it once, whether that was
-// sent to kerf or to their process group.
-Ending run_child(const std::vector<std::string>& command, const Environment& environment);
+// sent to kerf or to their process group. No thread may be started before `started` is called.
+Ending run_child(const std::vector<std::string>& command, const Environment& environment,
+                 const std::function<void()>& started = {});
 
 // Ends kerf as the program ended, so that a shell sees the same. Returns the status to exit with.
 int end_like(const Ending& ending);

@@ -18,12 +18,20 @@ struct View {
   std::optional<std::size_t> top;
   std::string format = "text";
   std::string table = "kernels";
+
+  analysis::GroupBy group_by() const;
+  // Empty for all.
+  std::optional<std::size_t> rows_to_show() const;
 };
 
 struct RunOptions {
   std::vector<std::string> command;
   std::optional<std::string> capture;
   bool serialize = false;
+  // 0 where they are not given.
+  std::uint32_t sample = 0;
+  std::uint32_t every = 0;
+  double budget_percent = 0;
   std::optional<std::string> gputrace;
   // The first command buffer in it, from 1, and how many.
   std::pair<unsigned, unsigned> gputrace_window{1, 10};

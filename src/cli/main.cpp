@@ -44,6 +44,37 @@ void add_view(CLI::App& command, View& view) {
       });
 }
 
+// CLI11's own messages would not say what is wanted.
+template <class Number>
+CLI::Option* add_number(CLI::App& command, const std::string& name, Number& value, Number least,
+                        Number most, const std::string& help) {
+  return command.add_option(name, value, help)->check([=](const std::string& given) {
+    const char* digits = std::is_integral_v<Number> ? "0123456789" : "0123456789.";
+    char* end = nullptr;
+    const double number = std::strtod(given.c_str(), &end);
+    const bool octal = std::is_integral_v<Number> && given.starts_with('0');
+    if (given.find_first_not_of(digits) == std::string::npos && *end == 0 && !octal &&
+        number >= least && number <= most) {
+      return std::string();
+    }
+    return fmt::format("'{}' is not a {}number from {} to {}", given,
+                       std::is_integral_v<Number> ? "whole " : "", least, most);
+  });
+}
+
+void add_sampling(CLI::App& command, RunOptions& options) {
+  CLI::Option* sample = add_number(command, "--sample", options.sample, 1U, 1'000'000U,
+                                   "Time one dispatch in N, and count all")
+                            ->option_text("N");
+  add_number(command, "--budget", options.budget_percent, 0.01, 100.0,
+             "Sample so that kerf costs at most this")
+      ->option_text("PERCENT")
+      ->excludes(sample);
+  add_number(command, "--every", options.every, 1U, 1'000'000'000U,
+             "Print the top rows every N steps")
+      ->option_text("N");
+}
+
 void add_output(CLI::App& command, std::optional<std::string>& path, const std::string& what,
                 const std::string& help) {
   command
@@ -106,6 +137,7 @@ int dispatch(const Words& arguments) {
   run_command.prefix_command();
   add_output(run_command, run_options.capture, "CAPTURE", "The capture (default: PROGRAM.kerf)");
   run_command.add_flag("--serialize", run_options.serialize, "Let no two dispatches overlap");
+  add_sampling(run_command, run_options);
   add_gputrace(run_command, run_options);
   add_view(run_command, run_options.view);
 

@@ -38,20 +38,25 @@ void check(const ReportOptions& options) {
 
 }  // namespace
 
-analysis::Summary load(const std::vector<std::string>& inputs, const View& view) {
+analysis::GroupBy View::group_by() const {
   using analysis::GroupBy;
+  return by == "op" ? GroupBy::op : by == "shape" ? GroupBy::shape : GroupBy::kernel;
+}
+
+std::optional<std::size_t> View::rows_to_show() const {
+  if (!top && format == "text") return rows_at_a_glance;
+  return top == 0U ? std::nullopt : top;
+}
+
+analysis::Summary load(const std::vector<std::string>& inputs, const View& view) {
   using analysis::SortBy;
-  const std::map<std::string, GroupBy> groupings{
-      {"kernel", GroupBy::kernel}, {"shape", GroupBy::shape}, {"op", GroupBy::op}};
-  analysis::Summary summary = analysis::summarize(inputs, groupings.at(view.by));
+  analysis::Summary summary = analysis::summarize(inputs, view.group_by());
   if (view.sort != "total") sort_rows(summary, view.sort == "mean" ? SortBy::mean : SortBy::calls);
   return summary;
 }
 
 std::string present(analysis::Summary summary, const View& view) {
-  std::optional<std::size_t> top = view.top;
-  if (!top && view.format == "text") top = rows_at_a_glance;
-  if (top == 0U) top.reset();
+  const std::optional<std::size_t> top = view.rows_to_show();
   if (view.format == "text") return render::to_text(render::compose(summary, top));
   if (view.format == "md") {
     render::Document document = render::compose(summary, top);

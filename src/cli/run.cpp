@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <csignal>
 #include <ctime>
 #include <memory>
@@ -8,6 +9,7 @@
 #include "cli/capture_slot.hpp"
 #include "cli/child.hpp"
 #include "cli/commands.hpp"
+#include "cli/live.hpp"
 #include "cli/output.hpp"
 #include "probe/environment.hpp"
 #include "probe/platform.hpp"
@@ -79,12 +81,16 @@ Ending profile(const RunOptions& options) {
   const std::unique_ptr<CaptureSlot> slot = open_slot(options);
   auto [environment, warnings] = plan_injection(slot->file(), options.command[0]);
   environment[probe::serialize_variable] = options.serialize ? "1" : "0";
+  const auto budget_ppm = static_cast<std::uint32_t>(std::lround(options.budget_percent * 1e4));
+  environment[probe::sample_variable] = std::to_string(options.sample);
+  environment[probe::budget_variable] = std::to_string(budget_ppm);
   if (options.gputrace) ask_for_gputrace(options, environment);
   trace::Writer writer(slot->file());
   append(writer, trace::Run{options.command, KERF_VERSION, std::time(nullptr), probe::now(),
-                            options.serialize});
+                            options.serialize, options.sample, budget_ppm});
   for (const std::string& warning : warnings) append(writer, trace::Notice{warning});
-  const Ending ending = run_child(options.command, environment);
+  LiveTables live(slot->path(), options.view, options.every);
+  const Ending ending = run_child(options.command, environment, [&] { live.start(); });
   const trace::Time ended = probe::now();
   if (ending.start_error != 0) {
     print_message(
@@ -105,6 +111,7 @@ Ending profile(const RunOptions& options) {
     append(writer, trace::RunEnd{ended, static_cast<std::uint32_t>(ending.exit_status),
                                  static_cast<std::uint32_t>(ending.signal)});
   });
+  attempt([&] { live.finish(); });
   attempt([&] { conclude(*slot, options, ending); });
   return ending;
 }

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "probe/cost.hpp"
 #include "probe/platform.hpp"
 
 namespace kerf::probe {
@@ -33,7 +34,10 @@ void Collector::attach(std::shared_ptr<Source> source) {
 
 bool Collector::collect(const std::function<void()>& then) {
   return exclusively([&] {
-    collect_sources();
+    {
+      const Stopwatch own_cost(1);
+      collect_sources();
+    }
     if (then) then();
   });
 }
@@ -69,13 +73,19 @@ void Collector::relieve(std::size_t backlog) {
 }
 
 void Collector::run() noexcept {
+  trace::Duration spent = thread_time();
+  trace::Time last_round = now();
   while (sleep()) {
     try {
-      exclusively([this] {
+      exclusively([&] {
         // Once the process is exiting, the driver may be half torn down.
         if (finished_) return;
         collect_sources();
+        const trace::Duration spent_before = std::exchange(spent, thread_time());
+        cost_meter().add({.background = spent - spent_before});
         journal_.flush(count_in_flight());
+        const trace::Time round_before = std::exchange(last_round, now());
+        each_round_(last_round - round_before);
       });
     } catch (const std::exception& error) {
       journal_.stop(error.what());

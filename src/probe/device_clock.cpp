@@ -12,10 +12,6 @@ using trace::Loss;
 using trace::Time;
 using trace::Timing;
 
-// A device's crystal and the host's disagree a little, and a coarse timer rounds up.
-constexpr double rate_tolerance = 1.05;
-constexpr double slack_ns = 1e6;
-
 Duration to_duration(double ns) {
   // Keeps a garbage timestamp from overflowing the sums that it enters.
   constexpr double limit = 0x1p60;
@@ -39,20 +35,8 @@ void DeviceClock::bound(std::uint64_t ticks, Time host) {
 }
 
 Timing DeviceClock::place(Ticks ticks, Interval in_flight) {
-  if ((ticks.begin & mask_) == 0 || (ticks.end & mask_) == 0) {
-    return Timing::lost(Loss::zero_timestamps);
-  }
-  const std::uint64_t elapsed = (ticks.end - ticks.begin) & mask_;
-  const double length_ns = static_cast<double>(elapsed) * tick_ns_;
-  const double window_ns = to_ns(in_flight.length());
-  if (length_ns < 0.5) return Timing::lost(Loss::zero_duration);
-  if (length_ns > window_ns * rate_tolerance + slack_ns) {
-    return Timing::lost(elapsed > mask_ / 2 ? Loss::reversed_timestamps
-                                            : Loss::implausible_timestamps);
-  }
-  if (length_ns + wrap_ns_ <= window_ns) return Timing::lost(Loss::timer_wrapped);
-
-  const Duration length = to_duration(length_ns);
+  const auto [length, loss] = measure(ticks, in_flight.length());
+  if (loss != Loss::none) return Timing::lost(loss);
   const Time start =
       fit(ticks.begin, {in_flight.start, std::max(in_flight.start, in_flight.end - length)});
   if (!latest_end_ || start + length > latest_end_->host) {

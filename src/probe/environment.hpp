@@ -14,6 +14,10 @@ inline constexpr const char* capture_variable = "KERF_CAPTURE";
 inline constexpr const char* inode_variable = "KERF_CAPTURE_INODE";
 // "1" to isolate each dispatch.
 inline constexpr const char* serialize_variable = "KERF_SERIALIZE";
+// One in how many dispatches to time, or 0.
+inline constexpr const char* sample_variable = "KERF_SAMPLE";
+// The millionths of the time that kerf may cost, or 0.
+inline constexpr const char* budget_variable = "KERF_BUDGET_PPM";
 // "FIRST COUNT PATH": which Metal command buffers to record for Xcode, and where.
 inline constexpr const char* gputrace_variable = "KERF_GPUTRACE";
 // The user's choice of libcupti.
@@ -25,8 +29,13 @@ inline std::string setting(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+// 0 if the variable is not set.
+inline std::uint64_t number_setting(const char* name) {
+  return std::strtoull(setting(name).c_str(), nullptr, 10);
+}
+
 inline trace::CaptureFile capture_of_this_run() {
-  return {setting(capture_variable), std::strtoull(setting(inode_variable).c_str(), nullptr, 10)};
+  return {setting(capture_variable), number_setting(inode_variable)};
 }
 
 }  // namespace kerf::probe

@@ -7,6 +7,7 @@
 #include <exception>
 #include <utility>
 
+#include "probe/cost.hpp"
 #include "probe/platform.hpp"
 
 namespace kerf::probe {
@@ -44,9 +45,19 @@ void Journal::flush_without_counts() {
 void Journal::flush(const InFlight& in_flight) {
   const std::lock_guard lock(mutex_);
   if (!active() || !writer_ || (!writer_->has_unwritten() && in_flight == in_flight_)) return;
-  for (const auto& [kernel, count] : in_flight) writer_->add(trace::Unfinished{kernel, count});
+  for (const auto& [kernel, count] : in_flight) writer_->add_last(trace::Unfinished{kernel, count});
   in_flight_ = in_flight;
+  const trace::Cost cost = cost_meter().total();
+  const trace::Cost before = std::exchange(cost_written_, cost);
+  writer_->add_last(trace::Cost{cost.host - before.host, cost.background - before.background,
+                                cost.on_device - before.on_device});
   writer_->flush();
+}
+
+Usage Journal::usage() {
+  const std::lock_guard lock(mutex_);
+  usage_.cost = cost_meter().total().total();
+  return usage_;
 }
 
 void Journal::end() {
@@ -79,6 +90,7 @@ void Journal::after_fork_in_parent() noexcept { mutex_.unlock(); }
 void Journal::after_fork_in_child() noexcept {
   if (writer_) parent_ = writer_->stream();
   writer_.reset();
+  cost_written_ = cost_meter().total();
   in_flight_.clear();
   mutex_.unlock();
 }

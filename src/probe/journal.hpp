@@ -7,13 +7,25 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <variant>
 
+#include "probe/budget.hpp"
 #include "trace/writer.hpp"
 
 namespace kerf::probe {
 
 // How many dispatches of each kernel are in flight; copies count under no kernel.
 using InFlight = std::map<trace::KernelId, std::uint64_t>;
+
+// Takes a variant of records, of which it counts only work.
+template <class Variant>
+void count_work(InFlight& in_flight, const Variant& record) {
+  if (const auto* dispatch = std::get_if<trace::Dispatch>(&record)) {
+    ++in_flight[dispatch->launch.kernel];
+  } else if (std::holds_alternative<trace::Copy>(record)) {
+    ++in_flight[trace::KernelId{}];
+  }
+}
 
 // This process's stream in the capture, shared by its threads. It begins with the first record,
 // so a process that does no GPU work leaves no trace. Once stopped, it drops every record.
@@ -22,16 +34,22 @@ class Journal {
   // Holds the journal's lock. No driver call may be made meanwhile: a driver can call back.
   class Batch {
    public:
-    explicit Batch(Journal& journal) : lock_(journal.mutex_), writer_(journal.writer()) {}
+    explicit Batch(Journal& journal)
+        : lock_(journal.mutex_), writer_(journal.writer()), usage_(journal.usage_) {}
 
     template <class Record>
     void add(const Record& record) {
+      if constexpr (std::is_same_v<Record, trace::Dispatch>) {
+        ++usage_.dispatches;
+        usage_.timed += record.timing.loss != trace::Loss::not_sampled ? 1 : 0;
+      }
       if (writer_ != nullptr) writer_->add(record);
     }
 
    private:
     std::lock_guard<std::mutex> lock_;
     trace::Writer* writer_;
+    Usage& usage_;
   };
 
   // Starts out stopped if the path is empty.
@@ -53,6 +71,7 @@ class Journal {
   void flush(const InFlight& in_flight);
   // Marks a normal exit. Later records are still taken.
   void end();
+  Usage usage();
   // Says why, the first time.
   void stop(std::string_view cause) noexcept;
 
@@ -70,6 +89,8 @@ class Journal {
   std::unique_ptr<trace::Writer> writer_;
   trace::StreamId parent_{};
   InFlight in_flight_;
+  Usage usage_;
+  trace::Cost cost_written_;
 };
 
 }  // namespace kerf::probe

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 #include <thread>
 #include <utility>
 
@@ -84,6 +85,12 @@ std::string own_executable() { return "/proc/self/exe"; }
 static void name_this_thread(const char* name) { pthread_setname_np(pthread_self(), name); }
 
 #endif
+
+trace::Duration thread_time() noexcept {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + trace::Duration(time.tv_nsec);
+}
 
 void start_background_thread(std::function<void()> work) {
   const BlockedSignals inherited_by_the_thread;

@@ -11,6 +11,9 @@ namespace kerf::probe {
 
 inline trace::Time now() noexcept { return std::chrono::steady_clock::now(); }
 
+// How much processor time the calling thread has had.
+trace::Duration thread_time() noexcept;
+
 // Makes a system call; `this_thread` remembers the answer.
 trace::ThreadId system_thread_id() noexcept;
 bool is_main_thread() noexcept;

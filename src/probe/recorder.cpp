@@ -2,12 +2,15 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <string_view>
 #include <utility>
 
 #include "probe/environment.hpp"
 #include "probe/handle_map.hpp"
+#include "trace/hash.hpp"
 
 namespace kerf::probe {
 namespace {
@@ -47,7 +50,23 @@ void at_process_exit() {
   });
 }
 
+std::optional<Budget> budget_of_this_run() {
+  const std::uint64_t ppm = number_setting(budget_variable);
+  return ppm == 0 ? std::nullopt : std::optional(Budget(static_cast<double>(ppm) / 1e6));
+}
+
+std::uint32_t sample_of_this_run() {
+  return std::max(static_cast<std::uint32_t>(number_setting(sample_variable)), 1U);
+}
+
 }  // namespace
+
+Dice new_dice() noexcept {
+  static std::atomic<std::uint64_t> made = 0;
+  const std::array<std::uint64_t, 2> parts{
+      static_cast<std::uint64_t>(now().time_since_epoch().count()), ++made};
+  return Dice(trace::hash_bytes(parts.data(), sizeof parts) | 1);
+}
 
 trace::ThreadId this_thread() noexcept {
   if (thread_id == trace::ThreadId{}) [[unlikely]] {
@@ -68,8 +87,11 @@ void warn(const std::string& text) noexcept {
 
 Recorder::Recorder()
     : journal_(capture_of_this_run()),
-      collector_(new Collector(journal_)),
-      serialize_(setting(serialize_variable) == "1") {
+      collector_(new_collector()),
+      serialize_(setting(serialize_variable) == "1"),
+      budget_(budget_of_this_run()),
+      rate_(budget_ ? Budget::first_one_in : sample_of_this_run(), budget_ ? Budget::grace : 0),
+      sampling_(budget_ || sample_of_this_run() > 1) {
   recorder_exists = true;
   pthread_atfork(
       [] {
@@ -85,6 +107,13 @@ Recorder::Recorder()
         handle_mutex().unlock();
         get().after_fork_in_child();
       });
+}
+
+Collector* Recorder::new_collector() {
+  return new Collector(journal_, [this](trace::Duration elapsed) {
+    if (!budget_) return;
+    if (const auto one_in = budget_->update(journal_.usage(), elapsed)) rate_.set(*one_in);
+  });
 }
 
 void Recorder::attach(std::shared_ptr<Source> source) {
@@ -108,7 +137,7 @@ void Recorder::after_fork_in_child() noexcept {
   waits_ = 0;
   thread_id = {};
   // The old one is left as it is: its thread did not come along, and may have held its locks.
-  guard([this] { collector_ = new Collector(journal_); });
+  guard([this] { collector_ = new_collector(); });
 }
 
 }  // namespace kerf::probe

@@ -6,8 +6,10 @@
 #include <mutex>
 
 #include "probe/collector.hpp"
+#include "probe/cost.hpp"
 #include "probe/journal.hpp"
 #include "probe/platform.hpp"
+#include "probe/sampler.hpp"
 
 namespace kerf::probe {
 
@@ -26,6 +28,10 @@ class Recorder {
   // Grows in a forked child. A source from an earlier generation is the parent's to record.
   unsigned generation() const noexcept { return generation_; }
 
+  // Whether some dispatches may go untimed.
+  bool sampling() const noexcept { return sampling_; }
+  SampleRate& rate() noexcept { return rate_; }
+
   Journal& journal() noexcept { return journal_; }
   Collector& collector() noexcept { return *collector_; }
 
@@ -39,11 +45,15 @@ class Recorder {
 
  private:
   Recorder();
+  Collector* new_collector();
   void after_fork_in_child() noexcept;
 
   Journal journal_;
   Collector* collector_;
   bool serialize_;
+  std::optional<Budget> budget_;
+  SampleRate rate_;
+  bool sampling_;
   unsigned generation_ = 0;
   std::atomic<std::uint32_t> last_id_ = 0;
   std::atomic<std::uint64_t> waits_ = 0;
@@ -51,6 +61,16 @@ class Recorder {
 };
 
 trace::ThreadId this_thread() noexcept;
+
+// Dice that no other thread or process has.
+Dice new_dice() noexcept;
+
+inline Dice& this_threads_dice() noexcept {
+  static constinit thread_local Dice dice;
+  if (!dice.seeded()) [[unlikely]]
+    dice = new_dice();
+  return dice;
+}
 
 // Puts a warning in the report, even if nothing else is ever recorded.
 void warn(const std::string& text) noexcept;

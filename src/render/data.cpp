@@ -37,7 +37,27 @@ Json row_of(const analysis::Row& row) {
           {"max_ns", nanoseconds(row.spread, &Spread::max)}};
 }
 
-Json row_of(const analysis::KernelRow& row, analysis::GroupBy group_by) {
+template <class Value>
+Json known(const std::optional<Value>& value) {
+  if constexpr (std::is_same_v<Value, trace::Duration>) {
+    return value ? Json(value->count()) : Json();
+  } else {
+    return value ? Json(*value) : Json();
+  }
+}
+
+void add_rates(Json& json, const analysis::Work& work, std::optional<trace::Duration> mean) {
+  const auto rate = [&](const std::optional<double>& amount) {
+    return amount && mean > trace::Duration{} ? Json(*amount / static_cast<double>(mean->count()))
+                                              : Json();
+  };
+  json["flops_per_call"] = known(work.flops);
+  json["bytes_per_call"] = known(work.bytes);
+  json["gflop_per_s"] = rate(work.flops);
+  json["gb_per_s"] = rate(work.bytes);
+}
+
+Json times_and_shape(const analysis::KernelRow& row, analysis::GroupBy group_by) {
   Json json = row_of(static_cast<const analysis::Row&>(row));
   json["share"] = row.share ? Json(*row.share) : Json();
   Json& hashes = json["code_hashes"] = Json::array();
@@ -51,6 +71,57 @@ Json row_of(const analysis::KernelRow& row, analysis::GroupBy group_by) {
   json["global"] = shape.unit == trace::GridUnit::threads ? extent(shape.grid) : Json();
   json["group"] = shape.group != trace::Extent{} ? extent(shape.group) : Json();
   return json;
+}
+
+// A new column goes last, for those who read CSV by position.
+Json row_of(const analysis::KernelRow& row, analysis::GroupBy group_by) {
+  Json json = times_and_shape(row, group_by);
+  json["estimated"] = row.time && !row.time->exact;
+  json["total_error_ns"] = row.time ? known(row.time->error) : Json();
+  json["calls_per_step"] = known(row.calls_per_step);
+  json["per_step_ns"] = known(row.time_per_step);
+  if (group_by == analysis::GroupBy::op) {
+    add_rates(json, row, row.spread ? std::optional(row.spread->mean) : std::nullopt);
+  }
+  return json;
+}
+
+void add_per_step(Json& json, const std::optional<stats::Estimate>& time, std::uint64_t steps) {
+  json["per_step_ns"] = time ? Json((*time / steps).value.count()) : Json();
+  json["estimated"] = time && !time->exact;
+  json["per_step_error_ns"] = time ? known((*time / steps).error) : Json();
+}
+
+Json row_of(const analysis::StepRow& row, const analysis::StepKind& kind) {
+  Json json{{"name", row.name}, {"calls", row.calls}, {"calls_per_step", kind.per_step(row.calls)}};
+  add_per_step(json, row.time, kind.steps);
+  json["mean_ns"] = known(row.mean);
+  add_rates(json, row, row.mean);
+  return json;
+}
+
+Json row_of(const analysis::StepKind& kind) {
+  constexpr std::array sources{"marks", "labels", "sequence"};
+  Json json{{"name", kind.name},
+            {"source", sources.at(static_cast<std::size_t>(kind.source))},
+            {"steps", kind.steps},
+            {"dispatches_per_step", kind.per_step(kind.dispatches)}};
+  add_per_step(json, kind.time, kind.steps);
+  json["median_ns"] = known(kind.median);
+  json["period_ns"] = known(kind.period);
+  Json& rows = json["kernels"] = Json::array();
+  for (const analysis::StepRow& row : kind.rows) rows.push_back(row_of(row, kind));
+  return json;
+}
+
+Json cost_of(const Summary& summary) {
+  if (!summary.cost) return {};
+  const auto& [parts, during] = *summary.cost;
+  return {{"total_ns", parts.total().count()},
+          {"host_ns", parts.host.count()},
+          {"background_ns", parts.background.count()},
+          {"device_ns", known(static_cast<std::uint64_t>(parts.on_device.count()))},
+          {"during_ns", known(static_cast<std::uint64_t>(during.count()))}};
 }
 
 Json row_of(const analysis::CopyRow& row) {
@@ -69,7 +140,8 @@ Json row_of(const analysis::DeviceRow& row) {
           {"kind", name_of(row.facts.kind)},
           {"driver", row.facts.driver},
           {"memory_bytes", known(row.facts.memory_bytes)},
-          {"timer_bits", known(row.facts.timer_bits)}};
+          {"timer_bits", known(row.facts.timer_bits)},
+          {"estimated", row.estimated}};
 }
 
 Json row_of(const analysis::RunRow& run) {
@@ -78,7 +150,9 @@ Json row_of(const analysis::RunRow& run) {
           {"serialized", run.start.serialized},
           {"wall_ns", run.end ? Json((run.end->ended - run.start.started).count()) : Json()},
           {"exit_status", run.end && !signalled ? Json(run.end->exit_status) : Json()},
-          {"signal", signalled ? Json(run.end->signal) : Json()}};
+          {"signal", signalled ? Json(run.end->signal) : Json()},
+          {"sample", known(run.start.sample)},
+          {"budget_percent", run.start.budget_ppm > 0 ? Json(run.start.budget_ppm / 1e4) : Json()}};
 }
 
 Json row_of(const analysis::HostCalls& calls) {
@@ -103,7 +177,7 @@ Json losses_of(const Summary& summary) {
 
 std::string csv_cell(const Json& value) {
   if (value.is_null()) return "";
-  if (value.is_number()) return value.dump();
+  if (value.is_number() || value.is_boolean()) return value.dump();
   std::string text;
   if (value.is_array()) {
     for (const Json& item : value) {
@@ -159,6 +233,8 @@ std::string to_json(const Summary& summary) {
                     {"barriers", summary.barriers},
                     {"labels", summary.labels},
                     {"steps", summary.steps},
+                    {"step_kinds", list_of(summary.step_kinds)},
+                    {"cost", cost_of(summary)},
                     {"losses", losses_of(summary)},
                     {"warnings", summary.warnings}};
   return report.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
@@ -168,6 +244,18 @@ std::string to_csv(const Summary& summary, std::string_view table) {
   if (table == "copies") return csv_of(summary.copies);
   if (table == "waits") return csv_of(summary.waits);
   if (table == "devices") return csv_of(summary.devices);
+  if (table == "steps") {
+    const auto in_kind = [](const analysis::StepRow& row, const analysis::StepKind& kind) {
+      Json json{{"step", kind.name}, {"steps", kind.steps}};
+      json.update(row_of(row, kind));
+      return json;
+    };
+    Json rows = Json::array();
+    for (const analysis::StepKind& kind : summary.step_kinds) {
+      for (const analysis::StepRow& row : kind.rows) rows.push_back(in_kind(row, kind));
+    }
+    return csv_of(rows, in_kind({}, {.steps = 1}));
+  }
   if (table == "losses") {
     const Json losses = losses_of(summary);
     Json rows = Json::array();

@@ -4,22 +4,19 @@
 
 #include <algorithm>
 #include <functional>
-#include <span>
 
 #include "render/strings.hpp"
 #include "render/units.hpp"
+#include "render/work_tables.hpp"
 #include "stats/saturate.hpp"
 
 namespace kerf::render {
 namespace {
 
-using analysis::KernelRow;
 using analysis::Row;
 using analysis::Summary;
 using stats::Spread;
 using trace::Duration;
-
-constexpr const char* absent = "-";
 
 std::string figure(const Row& row, Duration Spread::*field) {
   return row.spread ? format_duration(*row.spread.*field) : absent;
@@ -56,6 +53,13 @@ Paragraph introduce(const Summary& summary) {
   } else {
     lines.emplace_back("Times are mixed: some of these runs were serialized, others are as run.");
   }
+  if (summary.dispatches_not_sampled > 0) {
+    lines.push_back(
+        fmt::format("Sampled: {} of {} were timed. Calls are exact; ~ marks an estimate, with its "
+                    "error at 95%.",
+                    format_count(summary.dispatches - summary.dispatches_not_sampled),
+                    format_count(summary.dispatches, "dispatch", "dispatches")));
+  }
   const auto is_cpu = [](const trace::Device& d) { return d.kind == trace::DeviceKind::cpu; };
   if (summary.dispatches_that_may_overlap > 0 && has_device(summary, std::not_fn(is_cpu))) {
     lines.push_back(fmt::format(
@@ -67,62 +71,6 @@ Paragraph introduce(const Summary& summary) {
     lines.emplace_back("A device marked CPU is no GPU: its times say little about one.");
   }
   return lines;
-}
-
-template <class Rows>
-bool all_timed(const Rows& rows) {
-  return std::all_of(rows.begin(), rows.end(),
-                     [](const Row& row) { return row.calls == row.timed_calls(); });
-}
-
-// The count of timed calls says nothing if all were.
-void drop_timed_column(Table& table, std::ptrdiff_t column) {
-  table.heading.figures.erase(table.heading.figures.begin() + column);
-  for (Table::Line& line : table.lines) line.figures.erase(line.figures.begin() + column);
-}
-
-struct Sum {
-  explicit Sum(std::span<const KernelRow> rows) {
-    for (const Row& row : rows) {
-      stats::accumulate(calls, row.calls);
-      stats::accumulate(timed, row.timed_calls());
-      stats::accumulate(total, row.total());
-    }
-  }
-
-  Table::Line line(std::string name, Duration whole) const {
-    return {std::move(name),
-            {timed > 0 ? format_share(total, whole) : absent, format_count(calls),
-             format_count(timed), timed > 0 ? format_duration(total) : absent}};
-  }
-
-  std::uint64_t calls = 0;
-  std::uint64_t timed = 0;
-  Duration total{};
-};
-
-Table kernel_table(const Summary& summary, std::optional<std::size_t> top) {
-  Table table{{summary.group_by == analysis::GroupBy::op ? "Op or kernel" : "Kernel",
-               {"Share", "Calls", "Timed", "Total", "Mean", "Median", "p99", "Min", "Max"}}};
-  const std::span<const KernelRow> rows = summary.kernels;
-  const std::size_t shown = std::min(rows.size(), top.value_or(rows.size()));
-  const Sum all(rows);
-  for (const KernelRow& row : rows.first(shown)) {
-    Table::Line line = Sum({&row, 1}).line(printable(row.shape ? row.kernel : row.name), all.total);
-    for (const auto field :
-         {&Spread::mean, &Spread::median, &Spread::p99, &Spread::min, &Spread::max}) {
-      line.figures.push_back(figure(row, field));
-    }
-    if (row.shape) line.detail = fmt::format("[{}]", analysis::describe(*row.shape));
-    table.lines.push_back(std::move(line));
-  }
-  if (shown < rows.size()) {
-    const std::string name = fmt::format("({} more; see --top)", format_count(rows.size() - shown));
-    table.lines.push_back(Sum(rows.subspan(shown)).line(name, all.total));
-  }
-  if (rows.size() > 1) table.lines.push_back(all.line("(all kernels)", all.total));
-  if (all_timed(rows)) drop_timed_column(table, 2);
-  return table;
 }
 
 Table device_table(const Summary& summary) {
@@ -138,7 +86,8 @@ Table device_table(const Summary& summary) {
     }
     const stats::Covered& activity = *device.activity;
     const auto part = [&](Duration time) {
-      return std::vector{format_share(time, activity.span), format_duration(time)};
+      return std::vector{format_share(time, activity.span),
+                         (device.estimated ? "~" : "") + format_duration(time)};
     };
     table.lines.push_back({printable(facts.name), part(activity.span), detail});
     table.lines.push_back({"  busy", part(activity.busy)});
@@ -164,7 +113,9 @@ Table copy_table(const Summary& summary) {
           row.bytes ? format_bytes(*row.bytes) : absent,
           has_rate ? format_rate(*row.bytes, row.total()) : absent}});
   }
-  if (all_timed(summary.copies)) drop_timed_column(table, 1);
+  const auto all_timed = [](const Row& row) { return row.calls == row.timed_calls(); };
+  if (std::all_of(summary.copies.begin(), summary.copies.end(), all_timed))
+    drop_columns(table, {"Timed"});
   return table;
 }
 
@@ -176,6 +127,33 @@ Table wait_table(const Summary& summary) {
                             figure(row, &Spread::mean), figure(row, &Spread::max)}});
   }
   return table;
+}
+
+std::string describe_cost(const Summary& summary) {
+  using namespace std::chrono_literals;
+  if (!summary.cost) return "kerf's own cost: not recorded in this capture.";
+  const auto& [parts, during] = *summary.cost;
+  std::string line = "kerf's own cost, estimated: " + format_duration(parts.total());
+  // In less, the share would be mostly that of starting up.
+  if (during >= 50ms) {
+    const double share = std::chrono::duration<double>(parts.total()) / during;
+    line += fmt::format(", or {}% of {} of GPU work", format_number(100 * share),
+                        format_duration(during));
+    const double budget = summary.runs.size() == 1 ? summary.runs[0].start.budget_ppm / 1e6 : 0;
+    if (budget > 0 && share > budget)
+      line += fmt::format(", which is over the budget of {:g}%", 100 * budget);
+  }
+  std::vector<std::string> places;
+  for (const auto& [time, place] : {std::pair(parts.host, "in the program's threads"),
+                                    {parts.background, "in kerf's"},
+                                    {parts.on_device, "on the device"}}) {
+    if (time > Duration{}) places.push_back(fmt::format("{} {}", format_duration(time), place));
+  }
+  line += fmt::format(" ({}).", fmt::join(places, ", "));
+  if (has_device(summary, [](const trace::Device& d) { return d.api != trace::Api::vulkan; })) {
+    line += " What the driver spends on timing is not included.";
+  }
+  return line;
 }
 
 Paragraph conclude(const Summary& summary) {
@@ -196,6 +174,11 @@ Paragraph conclude(const Summary& summary) {
 
   Paragraph lines;
   if (!parts.empty()) lines.push_back(fmt::format("Also: {}.", fmt::join(parts, ", ")));
+  if (summary.spans > 0 && summary.group_by != analysis::GroupBy::op) {
+    lines.push_back(fmt::format("The program's probe timed {}: see --by op.",
+                                format_count(summary.spans, "scope", "scopes")));
+  }
+  lines.push_back(describe_cost(summary));
   if (summary.losses.empty()) {
     lines.emplace_back(summary.warnings.empty() ? "Losses: none."
                                                 : "Losses: none counted, but see the warnings.");
@@ -236,6 +219,7 @@ Document compose(const Summary& summary, std::optional<std::size_t> top) {
   } else {
     document.emplace_back(kernel_table(summary, top));
   }
+  for (Table& table : step_tables(summary.step_kinds, top)) document.emplace_back(std::move(table));
   for (Table table : {device_table(summary), copy_table(summary), wait_table(summary)}) {
     if (!table.lines.empty()) document.emplace_back(std::move(table));
   }

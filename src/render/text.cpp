@@ -65,6 +65,7 @@ std::string lay_out(const Table& table) {
     for (std::size_t i = 0; i < line.figures.size(); ++i) {
       out += fmt::format("{:>{}}", line.figures[i], widths[i] + gutter);
     }
+    out.erase(out.find_last_not_of(' ') + 1);
     out += '\n';
   };
   write(table.heading.name, table.heading);

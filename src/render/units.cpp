@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include <initializer_list>
 
 namespace kerf::render {
@@ -41,6 +44,13 @@ std::string format_share(std::chrono::nanoseconds part, std::chrono::nanoseconds
   const double percent = 100 * to_double(part) / to_double(whole);
   if (percent < 0.05) return "<0.1%";
   return percent >= 99.95 ? ">99.9%" : fmt::format("{:.1f}%", percent);
+}
+
+std::string format_number(double value) {
+  if (value >= 999.95)
+    return format_count(static_cast<std::uint64_t>(std::llround(std::min(value, 0x1p62))));
+  if (value >= 9.995 || value <= 0) return fmt::format("{:.1f}", value);
+  return fmt::format("{:.{}f}", value, 2 - static_cast<int>(std::floor(std::log10(value) + 2e-4)));
 }
 
 std::string format_count(std::uint64_t count) {

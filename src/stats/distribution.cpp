@@ -16,10 +16,19 @@ void Distribution::add(nanoseconds value) {
   if (recent_.size() >= std::max<std::size_t>(1024, bins_.size() / 2)) sort_in();
 }
 
+void Distribution::add(nanoseconds value, std::uint32_t count) {
+  if (count == 1) return add(value);
+  accumulate(count_, std::uint64_t{count});
+  accumulate(total_, std::min(value, nanoseconds::max() / count) * count);
+  recent_bins_.push_back({value.count(), count});
+  if (recent_bins_.size() >= std::max<std::size_t>(1024, bins_.size() / 2)) sort_in();
+}
+
 void Distribution::merge(const Distribution& other) {
   count_ += other.count_;
   accumulate(total_, other.total_);
   recent_.insert(recent_.end(), other.recent_.begin(), other.recent_.end());
+  recent_bins_.insert(recent_bins_.end(), other.recent_bins_.begin(), other.recent_bins_.end());
   if (!other.bins_.empty()) merge_bins(other.bins_);
 }
 
@@ -40,13 +49,20 @@ std::optional<Spread> Distribution::spread() {
 
 void Distribution::sort_in() {
   std::sort(recent_.begin(), recent_.end());
+  std::sort(recent_bins_.begin(), recent_bins_.end(),
+            [](const Bin& a, const Bin& b) { return a.value < b.value; });
   std::vector<Bin> bins;
-  for (const std::int64_t value : recent_) {
+  const auto append = [&bins](std::int64_t value, std::uint64_t count) {
     if (bins.empty() || bins.back().value != value) bins.push_back({value, 0});
-    ++bins.back().count;
-  }
+    bins.back().count += count;
+  };
+  for (const std::int64_t value : recent_) append(value, 1);
+  if (!bins.empty()) merge_bins(bins);
+  bins.clear();
+  for (const Bin& bin : recent_bins_) append(bin.value, bin.count);
+  if (!bins.empty()) merge_bins(bins);
   recent_.clear();
-  merge_bins(bins);
+  recent_bins_.clear();
 }
 
 void Distribution::merge_bins(const std::vector<Bin>& bins) {

@@ -23,6 +23,8 @@ struct Spread {
 class Distribution {
  public:
   void add(std::chrono::nanoseconds value);
+  // Stands for `count` values.
+  void add(std::chrono::nanoseconds value, std::uint32_t count);
   void merge(const Distribution& other);
   // Empty when nothing was added.
   std::optional<Spread> spread();
@@ -38,6 +40,7 @@ class Distribution {
   std::int64_t at_rank(std::uint64_t rank) const;
 
   std::vector<std::int64_t> recent_;
+  std::vector<Bin> recent_bins_;
   std::vector<Bin> bins_;
   std::uint64_t count_ = 0;
   std::chrono::nanoseconds total_{};

@@ -17,8 +17,10 @@ constexpr std::string_view file_magic(format::file_magic.data(), format::file_ma
 
 }  // namespace
 
-ChunkReader::ChunkReader(std::string path)
-    : path_(std::move(path)), file_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+ChunkReader::ChunkReader(std::string path, AwaitMore await_more)
+    : path_(std::move(path)),
+      await_more_(std::move(await_more)),
+      file_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (!file_) throw Error(fmt::format("cannot open {}: {}", path_, describe_errno()));
   format::FileHeader header;
   const std::string_view bytes = peek(sizeof header);
@@ -68,7 +70,7 @@ std::string_view ChunkReader::peek(std::size_t bytes) {
       throw Error(fmt::format("cannot read {}: {}", path_, describe_errno()));
     }
     buffer_.resize(held + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-    ended_ = count == 0;
+    ended_ = count == 0 && !(await_more_ && await_more_());
   }
   return std::string_view(buffer_).substr(position_, bytes);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,11 +17,14 @@ struct Chunk {
   std::string_view payload;
 };
 
+// For a capture that is still being written: called at its end, and says whether to read again.
+using AwaitMore = std::function<bool()>;
+
 // Yields the intact chunks of a capture, in one pass and little memory, stepping over damage.
 class ChunkReader {
  public:
   // Throws Error if the file is not a capture that this release can read.
-  explicit ChunkReader(std::string path);
+  explicit ChunkReader(std::string path, AwaitMore await_more = {});
 
   // The payload is valid until the next call.
   std::optional<Chunk> next();
@@ -35,6 +39,7 @@ class ChunkReader {
   std::string_view peek(std::size_t bytes);
 
   std::string path_;
+  AwaitMore await_more_;
   File file_;
   std::string buffer_;
   std::size_t position_ = 0;

@@ -42,10 +42,11 @@ class Decoder {
     return record;
   }
 
-  void define_launch() {
+  // The caller may change it, once for all of its dispatches.
+  Launch& define_launch() {
     std::optional<Launch>& slot = take_slot();
     slot.reset();
-    slot = read<Launch>();
+    return slot.emplace(read<Launch>());
   }
 
   Dispatch read_dispatch() {
@@ -114,6 +115,8 @@ class Decoder {
     if (value + time_limit > 2 * time_limit) throw protozero::exception();
     time = Time(Duration(static_cast<std::int64_t>(value)));
   }
+
+  void get(Duration& length) { length = Duration(take_up_to(time_limit)); }
 
   void get(Interval& interval) {
     get(interval.start);

@@ -27,7 +27,8 @@ std::size_t Encoder::slot_for(const Launch& launch) {
   for (const std::uint64_t part :
        {static_cast<std::uint64_t>(launch.queue), static_cast<std::uint64_t>(launch.thread),
         launch.shape.grid.x, launch.shape.grid.y, launch.shape.grid.z,
-        static_cast<std::uint64_t>(launch.may_overlap), static_cast<std::uint64_t>(launch.scope)}) {
+        static_cast<std::uint64_t>(launch.scope) << 1 |
+            static_cast<std::uint64_t>(launch.may_overlap)}) {
     mix = (mix + part) * 0x9e3779b97f4a7c15;
   }
   const std::size_t slot = mix >> (64 - std::countr_zero(format::launch_slots));

@@ -94,9 +94,11 @@ class Encoder {
     *base_++ = value;
   }
 
+  void put(Duration length) { put(static_cast<std::uint64_t>(length.count())); }
+
   void put(const Interval& interval) {
     put(interval.start);
-    put(static_cast<std::uint64_t>(interval.length().count()));
+    put(interval.length());
   }
 
   void put(const Timing& timing) {

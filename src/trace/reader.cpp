@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <deque>
 #include <unordered_map>
 
@@ -17,6 +18,7 @@ using IdMap = std::unordered_map<Id, Id>;
 struct Stream {
   const Stream* parent = nullptr;
   std::tuple<IdMap<DeviceId>, IdMap<QueueId>, IdMap<KernelId>, IdMap<ScopeId>> ids;
+  std::uint64_t pid = 0;
   std::uint64_t next_sequence = 0;
   std::optional<Process> open_process;
   std::vector<Unfinished> unfinished;
@@ -24,7 +26,8 @@ struct Stream {
 
 class CaptureReader {
  public:
-  CaptureReader(const std::string& path, Sink& sink) : path_(path), chunks_(path), sink_(sink) {}
+  CaptureReader(const std::string& path, Sink& sink, const AwaitMore& await_more)
+      : path_(path), chunks_(path, await_more), sink_(sink) {}
 
   void read() {
     while (const std::optional<Chunk> chunk = chunks_.next()) read_chunk(*chunk);
@@ -45,6 +48,7 @@ class CaptureReader {
     missing_chunks_ = missing_chunks_ || chunk.sequence > stream_->next_sequence;
     stream_->next_sequence = chunk.sequence + 1;
     stream_->unfinished.clear();
+    sink_.enter(stream_->pid);
     Decoder decoder(chunk.payload);
     while (!decoder.at_end()) {
       try {
@@ -58,12 +62,12 @@ class CaptureReader {
   void read_record(Decoder& decoder) {
     const std::uint64_t type = decoder.next();
     if (type == Dispatch::type) {
-      take(decoder.read_dispatch());
+      sink_.on(decoder.read_dispatch());
     } else if (type == Launch::type) {
-      decoder.define_launch();
+      resolve_all(decoder.define_launch());
     } else if (!read_one_of<Barrier, Submit, Wait, Copy, Label, Allocation, Free, Compile, Kernel,
                             Queue, Device, Lost, Unfinished, Notice, Process, ProcessEnd, Run,
-                            RunEnd, Scope>(type, decoder)) {
+                            RunEnd, Scope, Step, Span, Cost>(type, decoder)) {
       ++unknown_records_;
     }
   }
@@ -77,15 +81,16 @@ class CaptureReader {
   void take(Record record) {
     if constexpr (requires { record.queue; }) resolve(record.queue);
     if constexpr (requires { record.device; }) resolve(record.device);
+    if constexpr (requires { record.scope; }) resolve(record.scope);
     if constexpr (requires { record.id; }) define(record.id);
     sink_.on(record);
   }
 
-  void take(Dispatch record) {
-    resolve(record.launch.kernel);
-    resolve(record.launch.queue);
-    if (record.launch.scope != ScopeId{}) resolve(record.launch.scope);
-    sink_.on(record);
+  void resolve_all(Launch& launch) {
+    resolve(launch.kernel);
+    resolve(launch.queue);
+    if (launch.scope != ScopeId{}) resolve(launch.scope);
+    launch.one_in = std::max(launch.one_in, 1U);
   }
 
   void take(Label record) {
@@ -105,6 +110,7 @@ class CaptureReader {
       stream_->parent = parent->second;
     }
     stream_->open_process = record;
+    sink_.enter(stream_->pid = record.pid);
     sink_.on(record);
   }
 
@@ -199,6 +205,8 @@ class CaptureReader {
 
 }  // namespace
 
-void read_capture(const std::string& path, Sink& sink) { CaptureReader(path, sink).read(); }
+void read_capture(const std::string& path, Sink& sink, const AwaitMore& await_more) {
+  CaptureReader(path, sink, await_more).read();
+}
 
 }  // namespace kerf::trace

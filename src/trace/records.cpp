@@ -58,6 +58,10 @@ LossText text_of(Loss loss) {
       return {"stopped_early", "kerf stopped measuring, and all later work is missing"};
     case Loss::dropped:
       return {"dropped", "the driver ran out of room for its records"};
+    case Loss::table_full:
+      return {"table_full", "the probe's table had no room for the scope's key"};
+    case Loss::not_sampled:
+      return {"not_sampled", "left out by --sample or --budget"};
     case Loss::bad_record:
       return {"bad_record", "a record, or a damaged part of the file, could not be read"};
   }

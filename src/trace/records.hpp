@@ -64,6 +64,9 @@ enum class Loss : std::uint8_t {
   bad_record,
   stopped_early,
   dropped,
+  table_full,
+  // By choice, and so no loss in a report.
+  not_sampled,
 };
 
 std::string_view name_of(Api api);
@@ -119,9 +122,13 @@ struct Run {
   std::int64_t unix_time = 0;
   Time started{};
   bool serialized = false;
+  // What `--sample` and `--budget` asked for, or 0.
+  std::uint32_t sample = 0;
+  std::uint32_t budget_ppm = 0;
 
   static auto fields(auto& r) {
-    return std::tie(r.command, r.kerf_version, r.unix_time, r.started, r.serialized);
+    return std::tie(r.command, r.kerf_version, r.unix_time, r.started, r.serialized, r.sample,
+                    r.budget_ppm);
   }
 };
 
@@ -203,8 +210,11 @@ struct Scope {
   static constexpr unsigned type = 21;
   ScopeId id{};
   std::string name{};
+  // Of one call; 0 where not known.
+  std::uint64_t bytes = 0;
+  std::uint64_t flops = 0;
 
-  static auto fields(auto& r) { return std::tie(r.id, r.name); }
+  static auto fields(auto& r) { return std::tie(r.id, r.name, r.bytes, r.flops); }
 };
 
 // What limits how many groups run at once. Neither is known if `registers` is 0.
@@ -228,10 +238,15 @@ struct Launch {
   // The innermost.
   ScopeId scope{};
   Resources resources{};
+  // It had one chance in this many of being timed.
+  std::uint32_t one_in = 1;
+  // With the queue's dispatch before it, it makes one call of its scope.
+  bool continues = false;
 
   bool operator==(const Launch&) const = default;
   static auto fields(auto& r) {
-    return std::tie(r.kernel, r.queue, r.thread, r.shape, r.may_overlap, r.scope, r.resources);
+    return std::tie(r.kernel, r.queue, r.thread, r.shape, r.may_overlap, r.scope, r.resources,
+                    r.one_in, r.continues);
   }
 };
 
@@ -368,8 +383,45 @@ struct Unfinished {
 struct Notice {
   static constexpr unsigned type = 20;
   std::string text{};
+  // It matters only where rows are by op.
+  bool about_ops = false;
 
-  static auto fields(auto& r) { return std::tie(r.text); }
+  static auto fields(auto& r) { return std::tie(r.text, r.about_ops); }
+};
+
+// The start of a graph, token or frame, which lasts until the next.
+struct Step {
+  static constexpr unsigned type = 22;
+  ThreadId thread{};
+  Time time{};
+  std::string name{};
+
+  static auto fields(auto& r) { return std::tie(r.thread, r.time, r.name); }
+};
+
+// One call of a scope that the probe timed, whatever dispatches it held.
+struct Span {
+  static constexpr unsigned type = 23;
+  ScopeId scope{};
+  ThreadId thread{};
+  // Some time within its step.
+  Time launched{};
+  Loss loss = Loss::none;
+  Duration length{};
+
+  static auto fields(auto& r) { return std::tie(r.scope, r.thread, r.launched, r.loss, r.length); }
+};
+
+// kerf's estimate of what it has cost since the stream's last such record.
+struct Cost {
+  static constexpr unsigned type = 24;
+  // In the program's threads, in kerf's own, and on the device.
+  Duration host{};
+  Duration background{};
+  Duration on_device{};
+
+  Duration total() const { return host + background + on_device; }
+  static auto fields(auto& r) { return std::tie(r.host, r.background, r.on_device); }
 };
 
 }  // namespace kerf::trace

@@ -10,6 +10,9 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
+  // The records that follow, up to the next such call, are this process's.
+  virtual void enter(std::uint64_t /*pid*/) {}
+
   virtual void on(const Run& /*record*/) {}
   virtual void on(const RunEnd& /*record*/) {}
   virtual void on(const Process& /*record*/) {}
@@ -29,6 +32,9 @@ class Sink {
   virtual void on(const Lost& /*record*/) {}
   virtual void on(const Unfinished& /*record*/) {}
   virtual void on(const Notice& /*record*/) {}
+  virtual void on(const Step& /*record*/) {}
+  virtual void on(const Span& /*record*/) {}
+  virtual void on(const Cost& /*record*/) {}
 };
 
 }  // namespace kerf::trace

@@ -37,8 +37,11 @@ class Writer {
     if (encoder_.payload_bytes() >= format::chunk_target_bytes) flush();
   }
 
-  // Never ends the chunk, since only those in a stream's last chunk count.
-  void add(const Unfinished& record) { encoder_.add(record); }
+  // Never ends the chunk: of Unfinished records, only those in a stream's last chunk count.
+  template <class Record>
+  void add_last(const Record& record) {
+    encoder_.add(record);
+  }
 
   // Writes a chunk, even an empty one: that says that nothing is unfinished any more.
   void flush();

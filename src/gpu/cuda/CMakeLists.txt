@@ -14,7 +14,7 @@ if(NOT KERF_CUDA OR APPLE OR NOT KERF_CUDA_INCLUDE_DIR OR NOT cupti_version GREA
   return()
 endif()
 
-add_library(kerf_cuda_core STATIC cupti.cpp driver.cpp self_check.cpp timestamps.cpp)
+add_library(kerf_cuda_core STATIC cupti.cpp driver.cpp probe.cpp self_check.cpp timestamps.cpp)
 target_include_directories(kerf_cuda_core SYSTEM PUBLIC ${KERF_CUPTI_INCLUDE_DIR}
                                                         ${KERF_CUDA_INCLUDE_DIR})
 target_compile_definitions(kerf_cuda_core PUBLIC KERF_HAS_CUDA)

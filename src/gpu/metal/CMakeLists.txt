@@ -13,7 +13,7 @@ if(APPLE)
   target_link_libraries(metal_cpp INTERFACE "-framework Metal" "-framework Foundation" objc)
 endif()
 
-add_library(kerf_metal_core STATIC api.cpp facts.cpp timestamps.cpp)
+add_library(kerf_metal_core STATIC api.cpp facts.cpp probe.cpp timestamps.cpp)
 target_link_libraries(kerf_metal_core PUBLIC kerf_probe metal_cpp)
 
 kerf_add_injected(

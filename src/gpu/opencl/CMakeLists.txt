@@ -1,4 +1,4 @@
-add_library(kerf_opencl_core STATIC facts.cpp self_check.cpp timestamps.cpp)
+add_library(kerf_opencl_core STATIC facts.cpp loader.cpp probe.cpp self_check.cpp timestamps.cpp)
 target_link_libraries(kerf_opencl_core PUBLIC kerf_probe opencl_headers ${CMAKE_DL_LIBS})
 
 kerf_add_injected(

@@ -15,6 +15,9 @@ namespace kerf::opencl {
 // OpenCL's entry points: the next layer's, or the loader's.
 using Api = cl_icd_dispatch;
 
+// The loader's, as far as kerf calls them itself. Throws Error if there is no loader.
+const Api& loader();
+
 // The three shapes of a clGet...Info answer. Each is empty or zero where the query fails.
 template <class Value, class Query, class Object>
 Value info(Query query, Object object, cl_uint name) {

@@ -1,37 +1,10 @@
 #include "gpu/self_check.hpp"
 
-#include <dlfcn.h>
-
 #include "gpu/opencl/facts.hpp"
 #include "trace/error.hpp"
 
 namespace kerf::opencl {
 namespace {
-
-Api load() {
-  void* loader = open_loader("OpenCL");
-  if (loader == nullptr) {
-    throw Error(
-        "its loader was not found. Install ocl-icd-libopencl1 (Homebrew: opencl-icd-loader) and a "
-        "driver.");
-  }
-  Api api{};
-#define KERF_LOAD(name) api.name = reinterpret_cast<decltype(api.name)>(::dlsym(loader, #name))
-  KERF_LOAD(clGetPlatformIDs);
-  KERF_LOAD(clGetPlatformInfo);
-  KERF_LOAD(clGetDeviceIDs);
-  KERF_LOAD(clGetDeviceInfo);
-  KERF_LOAD(clCreateContext);
-  KERF_LOAD(clCreateCommandQueue);
-  KERF_LOAD(clCreateBuffer);
-  KERF_LOAD(clEnqueueWriteBuffer);
-  KERF_LOAD(clFinish);
-  KERF_LOAD(clReleaseMemObject);
-  KERF_LOAD(clReleaseCommandQueue);
-  KERF_LOAD(clReleaseContext);
-#undef KERF_LOAD
-  return api;
-}
 
 // A step that fails makes those after it fail harmlessly, and the check finds no time.
 void exercise(const Api& api, cl_device_id device) {
@@ -50,7 +23,7 @@ void exercise(const Api& api, cl_device_id device) {
 }  // namespace
 
 void self_check(const FoundDevice& found) {
-  const Api api = load();
+  const Api& api = loader();
   cl_uint count = 0;
   api.clGetPlatformIDs(0, nullptr, &count);
   std::vector<cl_platform_id> platforms(count);

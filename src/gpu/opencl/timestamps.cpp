@@ -11,7 +11,27 @@ namespace {
 using trace::Loss;
 using trace::Timing;
 
+bool read_stamp(const Api& api, cl_event event, cl_profiling_info name, std::uint64_t& ticks) {
+  return api.clGetEventProfilingInfo(event, name, sizeof ticks, &ticks, nullptr) == CL_SUCCESS;
+}
+
 }  // namespace
+
+std::optional<Reading> read_event(const Api& api, cl_event event) {
+  probe::Ticks ticks;
+  // Times exist only for a complete command, which saves asking for the status of most. Older
+  // versions of rusticl answer 0 for the others.
+  if (!read_stamp(api, event, CL_PROFILING_COMMAND_END, ticks.end) || ticks.end == 0) {
+    cl_int status = CL_INVALID_EVENT;
+    api.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    if (status > CL_COMPLETE) return std::nullopt;
+    if (status < CL_COMPLETE) return Reading{.loss = Loss::failed};
+    if (!read_stamp(api, event, CL_PROFILING_COMMAND_END, ticks.end))
+      return Reading{.loss = Loss::no_timer};
+  }
+  read_stamp(api, event, CL_PROFILING_COMMAND_START, ticks.begin);
+  return Reading{ticks};
+}
 
 Timeline::Timeline(const Api& api, std::shared_ptr<probe::DeviceClock> clock, bool in_order)
     : api_(api), clock_(std::move(clock)), in_order_(in_order) {}
@@ -76,41 +96,25 @@ bool Timeline::settle(Entry& entry) {
 }
 
 bool Timeline::read(cl_event event, trace::Time launched, Timing& timing) {
-  const auto stamp = [&](cl_profiling_info name, std::uint64_t& ticks) {
-    return api_.clGetEventProfilingInfo(event, name, sizeof ticks, &ticks, nullptr) == CL_SUCCESS;
-  };
-  probe::Ticks ticks;
-  // Times exist only for a complete command, which saves asking for the status of most. Older
-  // versions of rusticl answer 0 for the others.
-  if (!stamp(CL_PROFILING_COMMAND_END, ticks.end) || ticks.end == 0) {
-    cl_int status = CL_INVALID_EVENT;
-    api_.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-    if (status > CL_COMPLETE) return false;
-    if (status < CL_COMPLETE || !stamp(CL_PROFILING_COMMAND_END, ticks.end)) {
-      timing = Timing::lost(status < CL_COMPLETE ? Loss::failed : Loss::no_timer);
-      return true;
-    }
+  const std::optional<Reading> reading = read_event(api_, event);
+  if (!reading) return false;
+  if (reading->loss != Loss::none) {
+    timing = Timing::lost(reading->loss);
+    return true;
   }
-  stamp(CL_PROFILING_COMMAND_START, ticks.begin);
   // The time of queueing ties the two clocks together far more closely than the start does.
-  if (std::uint64_t queued = 0; reads_++ % 256 == 0 && stamp(CL_PROFILING_COMMAND_QUEUED, queued)) {
+  if (std::uint64_t queued = 0;
+      reads_++ % 256 == 0 && read_stamp(api_, event, CL_PROFILING_COMMAND_QUEUED, queued)) {
     clock_->bound(queued, launched);
   }
-  timing = clock_->place(ticks, {launched, probe::now()});
+  timing = clock_->place(reading->ticks, {launched, probe::now()});
   return true;
 }
 
 void Timeline::count(probe::InFlight& in_flight) const {
-  const auto add = [&](const Entry& entry) {
-    if (const auto* dispatch = std::get_if<trace::Dispatch>(&entry.record)) {
-      ++in_flight[dispatch->launch.kernel];
-    } else if (std::holds_alternative<trace::Copy>(entry.record)) {
-      ++in_flight[trace::KernelId{}];
-    }
-  };
-  std::for_each(pending_.begin(), pending_.end(), add);
+  for (const Entry& entry : pending_) probe::count_work(in_flight, entry.record);
   const std::lock_guard lock(mutex_);
-  std::for_each(inbox_.begin(), inbox_.end(), add);
+  for (const Entry& entry : inbox_) probe::count_work(in_flight, entry.record);
 }
 
 bool Timeline::holds(cl_event event) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -12,6 +13,14 @@
 #include "probe/device_clock.hpp"
 
 namespace kerf::opencl {
+
+struct Reading {
+  probe::Ticks ticks{};
+  trace::Loss loss = trace::Loss::none;
+};
+
+// Empty until the event's command has ended. Never waits.
+std::optional<Reading> read_event(const Api& api, cl_event event);
 
 // Times one queue's commands by keeping their events and reading them later, in batches.
 class Timeline final : public probe::Source {

@@ -1,4 +1,4 @@
-add_library(kerf_vulkan_core STATIC facts.cpp self_check.cpp spirv.cpp timestamps.cpp)
+add_library(kerf_vulkan_core STATIC facts.cpp probe.cpp self_check.cpp spirv.cpp timestamps.cpp)
 target_link_libraries(kerf_vulkan_core PUBLIC kerf_probe vulkan_headers ${CMAKE_DL_LIBS}
                                        PRIVATE spirv_headers)
 
@@ -7,7 +7,7 @@ kerf_add_injected(
   intercept/command_buffer.cpp intercept/command_pools.cpp intercept/commands.cpp
   intercept/kernels.cpp intercept/layer.cpp intercept/memory.cpp intercept/readback.cpp
   intercept/submits.cpp intercept/timeline.cpp intercept/transfers.cpp intercept/waits.cpp)
-target_link_libraries(kerf_vulkan PRIVATE kerf_vulkan_core)
+target_link_libraries(kerf_vulkan PRIVATE kerf_ggml kerf_vulkan_core)
 
 set(manifest_folder share/kerf/vulkan/implicit_layer.d)
 configure_file(intercept/manifest.json ${PROJECT_BINARY_DIR}/${manifest_folder}/kerf.json @ONLY)

@@ -131,7 +131,9 @@ void Stamps::clear() noexcept {
 
 // A reset after a timestamp stalls AMD's and Intel's GPUs. So all that is expected is reset before
 // the first, and a guess that proves short is doubled.
-void Stamps::reset_more(VkCommandBuffer commands) {
+bool Stamps::reserve_block(VkCommandBuffer commands) {
+  if (segments_.size() == segments_.capacity()) segments_.reserve(2 * segments_.size() + 1);
+  if (!spare_.empty()) return true;
   const uint32_t wanted = written_ < expected_ ? expected_ - written_ : std::max(written_, 1U);
   const std::size_t blocks = (wanted + Block::size - 1) / Block::size;
   spare_.reserve(blocks);
@@ -141,29 +143,13 @@ void Stamps::reset_more(VkCommandBuffer commands) {
     spare_.push_back(*block);
     pool_.api().CmdResetQueryPool(commands, block->pool, block->first, Block::size);
   }
+  return !spare_.empty();
 }
 
-std::optional<uint32_t> Stamps::begin(VkCommandBuffer commands) {
-  if (room_ == 0) {
-    if (spare_.empty()) reset_more(commands);
-    if (spare_.empty()) return std::nullopt;
-    segments_.push_back({spare_.back(), spare_.back().pool, spare_.back().first, 0});
-    spare_.pop_back();
-    room_ = Block::size;
-  }
-  write(commands);
-  return count_ - 1;
-}
-
-// At the bottom of the pipe, a first stamp waits for earlier work without holding back later work.
-// At the top it would charge a kernel for the time that it queued behind the one before.
-void Stamps::write(VkCommandBuffer commands) noexcept {
-  Segment& segment = segments_.back();
-  pool_.api().CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, segment.pool,
-                                segment.first + segment.count++);
-  ++count_;
-  ++written_;
-  --room_;
+void Stamps::open_block() noexcept {
+  segments_.push_back({spare_.back(), spare_.back().pool, spare_.back().first, 0});
+  spare_.pop_back();
+  room_ = Block::size;
 }
 
 std::optional<uint32_t> Stamps::adopt(const Stamps& other) {

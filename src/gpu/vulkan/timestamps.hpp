@@ -55,7 +55,7 @@ class StampPool {
 // The stamps of one command buffer, numbered in the order in which they are written.
 class Stamps {
  public:
-  explicit Stamps(StampPool& pool) : pool_(pool) {}
+  explicit Stamps(StampPool& pool) : pool_(pool), write_(pool.api().CmdWriteTimestamp) {}
   Stamps(const Stamps&) = delete;
   Stamps& operator=(const Stamps&) = delete;
   ~Stamps() { clear(); }
@@ -67,9 +67,24 @@ class Stamps {
   // A guess at how many it will write.
   void expect(uint32_t stamps) { expected_ = stamps; }
 
-  // Writes the first of a pair and returns its number. `end` must follow if it does.
-  std::optional<uint32_t> begin(VkCommandBuffer commands);
-  void end(VkCommandBuffer commands) noexcept { write(commands); }
+  // Makes sure of that many more stamps, 64 at the most, and says whether it could.
+  bool reserve(VkCommandBuffer commands, uint32_t stamps) {
+    return room_ >= stamps || reserve_block(commands);
+  }
+
+  // Writes a stamp that was reserved, and returns its number. At the bottom of the pipe, it waits
+  // for earlier work without holding back later work. At the top it would charge a kernel for the
+  // time that it queued behind the one before.
+  uint32_t write(VkCommandBuffer commands) noexcept {
+    if (room_ == 0) [[unlikely]]
+      open_block();
+    --room_;
+    ++written_;
+    Segment& segment = segments_.back();
+    write_(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, segment.pool,
+           segment.first + segment.count++);
+    return count_++;
+  }
 
   // Makes room for another command buffer's stamps, and returns the number of the first.
   std::optional<uint32_t> adopt(const Stamps& other);
@@ -94,10 +109,11 @@ class Stamps {
     uint32_t count;
   };
 
-  void reset_more(VkCommandBuffer commands);
-  void write(VkCommandBuffer commands) noexcept;
+  bool reserve_block(VkCommandBuffer commands);
+  void open_block() noexcept;
 
   StampPool& pool_;
+  PFN_vkCmdWriteTimestamp write_;
   std::vector<Segment> segments_;
   // Reset by this command buffer, and not yet written.
   std::vector<Block> spare_;

@@ -56,13 +56,19 @@ void enter(const Cupti& cupti, const Role& role, const CUpti_CallbackData& call)
   const trace::Time start = probe::now();
   *call.correlationData = static_cast<std::uint64_t>(start.time_since_epoch().count());
   if (role.logged) {
+    probe::Dice& dice = probe::this_threads_dice();
+    dice.roll(1);
+    const probe::Stopwatch own_cost(dice.meter_weight());
     calls.begin(call.correlationId,
                 {probe::this_thread(), innermost_range(), {start, start}, role.wait.has_value()});
   }
 }
 
 void leave(const Role& role, const CUpti_CallbackData& call) {
-  if (*static_cast<const CUresult*>(call.functionReturnValue) != CUDA_SUCCESS) return;
+  const CUresult result = *static_cast<const CUresult*>(call.functionReturnValue);
+  // A capture that has gone wrong ends all the same.
+  const bool ended = role.captures < 0 && result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  if (result != CUDA_SUCCESS && !ended) return;
   if (role.captures != 0) open_captures += role.captures;
   if (role.launches_kernel || role.launches_graph) {
     // A launch into a graph that is being captured does not run.

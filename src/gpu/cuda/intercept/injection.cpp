@@ -53,6 +53,9 @@ class Activity final : public probe::Source {
       if (cupti_.ActivityEnable(kind) == CUPTI_SUCCESS) continue;
       probe::record(trace::Notice{std::string("CUPTI does not report ") + what + " here."});
     }
+    if (Recorder::get().sampling()) {
+      probe::record(trace::Notice{"CUDA is not sampled: CUPTI times every kernel or none."});
+    }
   }
 
   State collect(probe::Journal& journal) override {

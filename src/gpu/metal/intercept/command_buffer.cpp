@@ -105,10 +105,19 @@ void CommandBuffer::release_samples() noexcept {
   }
 }
 
-Run::Pass& CommandBuffer::begin_pass() {
+Run::Pass& CommandBuffer::begin_pass(bool computes) {
+  const probe::Stopwatch own_cost(1);
   bound_ = nullptr;
   groups_.clear();
   Run::Pass& pass = run_->passes.emplace_back();
+  const bool may_skip = computes && queue_->timeline.samples_work();
+  const probe::Sample sample =
+      probe::this_threads_dice().roll(may_skip ? Recorder::get().rate().take() : 1);
+  one_in_ = sample.one_in;
+  if (!sample.timed) {
+    pass.loss = Loss::not_sampled;
+    return pass;
+  }
   if (queue_->timeline.samples_work()) pass.samples = queue_->timeline.samples().acquire();
   if (!pass.samples) pass.loss = Loss::timestamps_exhausted;
   return pass;
@@ -130,6 +139,7 @@ void CommandBuffer::dispatch(const trace::Shape& shape, const trace::Kernel* ker
   const trace::ScopeId scope = groups_.empty() ? trace::ScopeId{} : groups_.back();
   if (contents_.dispatches++ == 0) {
     contents_.first = {kernel->id, queue_->id, probe::this_thread(), shape, false, scope};
+    contents_.first.one_in = one_in_;
   }
   if (contents_.first.scope != scope) contents_.first.scope = {};
   auto* const place = std::find_if(contents_.kernels.begin(), contents_.kernels.end(),
@@ -192,6 +202,7 @@ void CommandBuffer::seal(MTL::CommandBuffer* handle) {
 }
 
 void CommandBuffer::complete(MTL::CommandBuffer* handle) {
+  const probe::Stopwatch own_cost(1);
   const auto pool = autorelease_pool();
   const MTL::CommandBufferStatus status = handle->status();
   // Metal also runs the handlers of a buffer that is dropped uncommitted.

@@ -37,8 +37,8 @@ class CommandBuffer {
 
   MTL::Fence* fence() const { return queue_->fence.get(); }
 
-  // Starts a pass, with samples if there are any.
-  Run::Pass& begin_pass();
+  // Starts a pass, with samples if there are any and it is to be timed.
+  Run::Pass& begin_pass(bool computes);
   void add_untimed(trace::Loss loss);
 
   void bind(const trace::Kernel& kernel) { bound_ = &kernel; }
@@ -73,6 +73,7 @@ class CommandBuffer {
 
   const trace::Kernel* bound_ = nullptr;
   std::vector<trace::ScopeId> groups_;
+  std::uint32_t one_in_ = 1;
   Contents contents_;
 };
 

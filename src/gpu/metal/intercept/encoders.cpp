@@ -113,7 +113,7 @@ auto* open(MTL::CommandBuffer* handle, const NS::SharedPtr<Pass>& pass) {
   std::shared_ptr<CommandBuffer> followed;
   if (const std::shared_ptr<CommandBuffer> commands = CommandBuffer::of(handle)) {
     probe::guard([&] {
-      Run::Pass& begun = commands->begin_pass();
+      Run::Pass& begun = commands->begin_pass(std::is_same_v<Pass, ComputePass>);
       if (begun.samples && !begun.samples->attach_to(pass.get()))
         begun.loss = Loss::unsupported_command_buffer;
       followed = commands;

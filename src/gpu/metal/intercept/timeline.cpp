@@ -92,13 +92,7 @@ void Timeline::calibrate() {
 
 void Timeline::count(probe::InFlight& in_flight) const {
   const auto add = [&](const Run& run) {
-    for (const Run::Pass& pass : run.passes) {
-      if (const auto* dispatch = std::get_if<trace::Dispatch>(&pass.record)) {
-        ++in_flight[dispatch->launch.kernel];
-      } else if (std::holds_alternative<trace::Copy>(pass.record)) {
-        ++in_flight[trace::KernelId{}];
-      }
-    }
+    for (const Run::Pass& pass : run.passes) probe::count_work(in_flight, pass.record);
   };
   const std::lock_guard lock(mutex_);
   for (const auto& [key, run] : running_) add(*run);

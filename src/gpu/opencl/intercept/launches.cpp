@@ -18,12 +18,17 @@ cl_int launch(cl_command_queue handle, cl_uint count, const cl_event* waits, cl_
   const auto send = [&](cl_event* out) {
     // A list that disagrees with its count is the driver's to refuse.
     const bool isolate = probe::Recorder::get().serialize() && recording(handle) != nullptr &&
-                         out != nullptr && (count == 0) == (waits == nullptr);
+                         (count == 0) == (waits == nullptr);
     if (!isolate) return enqueue(count, waits, out);
     const auto enqueue_after = [&](std::span<const cl_event> all, cl_event* made) {
       return enqueue(static_cast<cl_uint>(all.size()), all.empty() ? nullptr : all.data(), made);
     };
-    return enqueue_isolated(handle, {waits, count}, out, std::ref(enqueue_after));
+    // A kernel that is not sampled still has to keep out of the way of those that are.
+    cl_event spare = nullptr;
+    const cl_int status = enqueue_isolated(handle, {waits, count}, out == nullptr ? &spare : out,
+                                           std::ref(enqueue_after));
+    if (spare != nullptr) next.clReleaseEvent(spare);
+    return status;
   };
   return enqueue_timed(handle, event, send, [&](const Queue& queue, trace::Time launched) {
     const auto [kernel, shape] = identify();

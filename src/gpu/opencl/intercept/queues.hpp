@@ -44,23 +44,35 @@ inline const Queue* recording(cl_command_queue handle) {
 // Counts a command that `recording` turned down.
 void count_unrecorded(cl_command_queue handle) noexcept;
 
-// Calls `enqueue(cl_event*)`, which returns a status, and times the command that it made.
-// `describe(queue, launched)` gives the record, and is called only for a valid command.
+// Calls `enqueue(cl_event*)`, which returns a status, and times the command that it made unless
+// it is a dispatch that is not sampled. `describe(queue, launched)` gives the record, and is called
+// only for a valid command.
 template <class Enqueue, class Describe>
 cl_int enqueue_timed(cl_command_queue handle, cl_event* event, Enqueue&& enqueue,
                      Describe&& describe) noexcept {
+  constexpr bool is_dispatch =
+      std::is_same_v<std::invoke_result_t<Describe, const Queue&, trace::Time>, trace::Dispatch>;
   const Queue* queue = recording(handle);
+  probe::Dice& dice = probe::this_threads_dice();
+  const probe::Sample sample = dice.roll(is_dispatch ? probe::Recorder::get().rate().take() : 1);
+  const bool timed = queue != nullptr && sample.timed;
   cl_event own = nullptr;
   const trace::Time launched = probe::now();
-  const cl_int status = enqueue(queue != nullptr && event == nullptr ? &own : event);
+  const cl_int status = enqueue(timed && event == nullptr ? &own : event);
+  const probe::Stopwatch own_cost(dice.meter_weight());
   if (status != CL_SUCCESS) {
     // A blocking command can fail after its event was made.
     if (own != nullptr) next.clReleaseEvent(own);
   } else if (queue == nullptr) {
     count_unrecorded(handle);
   } else {
-    if (event != nullptr) next.clRetainEvent(own = *event);
-    probe::guard([&] { queue->add(describe(*queue, launched), own); });
+    if (timed && event != nullptr) next.clRetainEvent(own = *event);
+    probe::guard([&] {
+      auto record = describe(*queue, launched);
+      if constexpr (is_dispatch) record.launch.one_in = sample.one_in;
+      if (!timed) record.timing = trace::Timing::lost(trace::Loss::not_sampled);
+      queue->add(record, own);
+    });
   }
   return status;
 }

@@ -2,16 +2,25 @@
 
 #include <algorithm>
 
+#include "probe/scopes.hpp"
+#include "trace/labels.hpp"
+
 namespace kerf::vulkan {
 namespace {
 
 using probe::Recorder;
 using trace::Loss;
 
+// So many recordings in a row that ran once each are taken for a program that records afresh.
+constexpr unsigned recordings_to_trust = 4;
+
 StampPair* stamps_of(Command& command) {
-  if (auto* dispatch = std::get_if<DispatchCommand>(&command)) return &dispatch->stamps;
-  if (auto* copy = std::get_if<CopyCommand>(&command)) return &copy->stamps;
-  return nullptr;
+  return std::visit(
+      [](auto& item) -> StampPair* {
+        if constexpr (requires { item.stamps; }) return &item.stamps;
+        return nullptr;
+      },
+      command);
 }
 
 }  // namespace
@@ -27,8 +36,12 @@ void CommandBuffer::reset() noexcept {
     last_run_.reset();
     readbacks_.clear();
   }
-  if (commands_) last_size_ = commands_->size();
-  commands_.reset();
+  if (recording_) last_size_ = recording_->commands.size();
+  recording_.reset();
+  labels_.clear();
+  interrupt();
+  has_dispatches_ = false;
+  executions_ = 0;
   stamps_.clear();
   uncopied_secondaries_.clear();
   uses_.clear();
@@ -38,42 +51,84 @@ void CommandBuffer::reset() noexcept {
 }
 
 void CommandBuffer::begin(VkCommandBufferUsageFlags flags) noexcept {
+  const probe::Stopwatch own_cost(1);
   reset();
   if (!Recorder::get().active()) return;
   simultaneous_ = (flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) != 0;
+  runs_once_ = (flags & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) != 0;
+  // A recording that is replayed would time the same dispatches for good, so it times them all.
+  sampled_ =
+      Recorder::get().sampling() && (runs_once_ || (primary_ && !simultaneous_ && !pool_.replays &&
+                                                    pool_.recordings_run >= recordings_to_trust));
   stamps_.expect(last_stamps_.value_or(pool_.last_stamps));
   probe::guard([&] {
     if (simultaneous_) uses_.push_back(std::make_shared<QueryUse>());
-    commands_ = std::make_shared<Commands>();
-    commands_->reserve(last_size_);
+    recording_ = std::make_shared<Recording>();
+    recording_->commands.reserve(last_size_);
   });
 }
 
 void CommandBuffer::end() noexcept {
+  const probe::Stopwatch own_cost(1);
   if (primary_) copy_results();
   last_stamps_ = pool_.last_stamps = stamps_.written();
 }
 
 void CommandBuffer::bind(const Kernel* kernel) noexcept {
   kernel_ = kernel == nullptr ? trace::KernelId{} : kernel->record.id;
-  group_ = kernel == nullptr ? trace::Extent{} : kernel->group;
+  const trace::Extent group = kernel == nullptr ? trace::Extent{} : kernel->group;
+  group_ = {static_cast<uint32_t>(group.x), static_cast<uint32_t>(group.y),
+            static_cast<uint32_t>(group.z)};
+}
+
+void CommandBuffer::add_label(trace::LabelKind kind, const char* text) noexcept {
+  if (!recording_) return;
+  probe::guard([&] {
+    const auto kept = std::make_shared<std::string>(text == nullptr ? "" : text);
+    recording_->kept.push_back(kept);
+    append(LabelCommand{kind, kept.get()});
+    if (kind == trace::LabelKind::end && !labels_.empty()) labels_.pop_back();
+    if (kind != trace::LabelKind::begin) return;
+    labels_.push_back(trace::step_named_by(*kept) ? trace::ScopeId{} : probe::scope_named(*kept));
+  });
+}
+
+probe::Sample CommandBuffer::join(const ggml::Current& current, DispatchCommand& command,
+                                  probe::Sample sample) noexcept {
+  if (!recording_) return sample;
+  probe::guard([&] {
+    std::vector<std::shared_ptr<const void>>& kept = recording_->kept;
+    if (kept.empty() || kept.back().get() != current.owner->get())
+      kept.emplace_back(*current.owner);
+    command.op = recording_->last_op = current.op;
+    command.continues = current.op->sample.has_value();
+    if (!command.continues) current.op->sample = sample;
+    sample = *current.op->sample;
+  });
+  return sample;
 }
 
 StampPair CommandBuffer::open_pair() noexcept {
   if (pool_.loss != Loss::none) return {.loss = pool_.loss};
-  StampPair pair{.loss = Loss::timestamps_exhausted};
-  if (!commands_) return pair;
+  const bool shares = std::exchange(after_stamp_, false);
+  bool reserved = false;
+  // The start, the end and a gauge.
+  if (recording_) probe::guard([&] { reserved = stamps_.reserve(handle_, 3); });
+  if (!reserved) return {.loss = Loss::timestamps_exhausted};
+  if (shares) return {stamps_.count() - 1};
   isolate();
-  probe::guard([&] {
-    if (const std::optional<uint32_t> first = stamps_.begin(handle_)) pair = {*first};
-  });
-  return pair;
+  return {stamps_.write(handle_)};
 }
 
-void CommandBuffer::close_pair() noexcept {
-  stamps_.end(handle_);
+void CommandBuffer::write_end() noexcept {
+  const uint32_t end = stamps_.write(handle_);
+  if (device_.timeline->take_gauge()) [[unlikely]] {
+    stamps_.write(handle_);
+    append(GaugeCommand{{end}});
+  }
   // Without this one, the next command could start before the timestamp is written.
   isolate();
+  after_stamp_ = !Recorder::get().serialize();
 }
 
 void CommandBuffer::isolate() const noexcept {
@@ -88,6 +143,7 @@ bool CommandBuffer::holds_results_of(const CommandBuffer& secondary) const {
 }
 
 void CommandBuffer::copy_results() noexcept {
+  interrupt();
   uncopied_secondaries_.clear();
   if (suspended_.value_or(false)) {
     results_unreachable_ = true;
@@ -99,8 +155,10 @@ void CommandBuffer::copy_results() noexcept {
 void CommandBuffer::add_secondary(const CommandBuffer& secondary) noexcept {
   bind(nullptr);
   if (secondary.suspended_.has_value()) suspended_ = secondary.suspended_;
-  if (!commands_ || !secondary.commands_) return;
+  interrupt();
+  if (!recording_ || !secondary.recording_) return;
   probe::guard([&] {
+    recording_->kept.push_back(secondary.recording_);
     std::optional<uint32_t> first;
     if (primary_ && secondary.stamps_.count() > 0) {
       uncopied_secondaries_.insert(&secondary);
@@ -109,8 +167,13 @@ void CommandBuffer::add_secondary(const CommandBuffer& secondary) noexcept {
       }
       first = stamps_.adopt(secondary.stamps_);
     }
-    for (const Command& command : *secondary.commands_) {
-      StampPair* pair = stamps_of(commands_->emplace_back(command));
+    for (const Command& command : secondary.recording_->commands) {
+      Command& added = recording_->commands.emplace_back(command);
+      auto* dispatch = std::get_if<DispatchCommand>(&added);
+      if (dispatch != nullptr && dispatch->label == trace::ScopeId{} && !labels_.empty()) {
+        dispatch->label = labels_.back();
+      }
+      StampPair* pair = stamps_of(added);
       if (pair == nullptr || pair->loss != Loss::none) continue;
       if (first) {
         pair->first += *first;
@@ -121,9 +184,31 @@ void CommandBuffer::add_secondary(const CommandBuffer& secondary) noexcept {
   });
 }
 
+void CommandBuffer::note_execution() {
+  if (runs_once_ || !has_dispatches_ || !Recorder::get().sampling()) return;
+  if (++executions_ == 1) {
+    ++pool_.recordings_run;
+    return;
+  }
+  pool_.replays = true;
+  static std::atomic<bool> said_whole = false;
+  static std::atomic<bool> said_fixed = false;
+  if (sampled_) {
+    probe::notice_once(
+        said_fixed,
+        "A sampled command buffer was submitted again, and timed the same dispatches each time. "
+        "Estimates may be further off than they say.");
+  } else {
+    probe::notice_once(
+        said_whole,
+        "Command buffers that are submitted more than once are timed in full, not sampled.");
+  }
+}
+
 CommandBuffer::Execution CommandBuffer::prepare(trace::QueueId queue, bool can_follow_up) {
-  if (!commands_ || commands_->empty()) return {};
-  Execution execution{std::make_shared<Run>(Run{commands_, probe::this_thread()})};
+  if (!recording_ || recording_->commands.empty()) return {};
+  note_execution();
+  Execution execution{std::make_shared<Run>(Run{recording_, probe::this_thread()})};
   Run& run = *execution.run;
   if (stamps_.count() == 0) return execution;
   if (results_unreachable_ || (simultaneous_ && !can_follow_up)) {

@@ -28,23 +28,40 @@ class CommandBuffer {
   void end() noexcept;
 
   void bind(const Kernel* kernel) noexcept;
-  DispatchCommand dispatch_of(trace::GridUnit unit, trace::Extent grid) const {
-    return {kernel_, {unit, grid, group_}};
-  }
 
   template <class Item>
-  void add(Item&& item) noexcept {
-    if (commands_) probe::guard([&] { commands_->emplace_back(std::forward<Item>(item)); });
+  void add(const Item& item) noexcept {
+    interrupt();
+    append(item);
   }
 
   // Puts timestamps around the command that `record` records.
-  template <class Item, class Record>
-  void add_timed(Item item, Record&& record) noexcept {
-    item.stamps = open_pair();
+  template <class Record>
+  void add_timed(CopyCommand copy, Record&& record) noexcept {
+    copy.stamps = open_pair();
     record();
-    if (item.stamps.loss == trace::Loss::none) close_pair();
-    add(item);
+    close_pair(copy.stamps);
+    append(copy);
   }
+
+  // Likewise, if it is sampled. An indirect dispatch has no grid.
+  template <class Record>
+  void add_dispatch(std::optional<DispatchCommand::Size> grid, Record&& record) noexcept {
+    const probe::Sample sample = dice_.roll(sampled_ ? rate_.take() : 1);
+    StampPair stamps;
+    {
+      const probe::Stopwatch own_cost(dice_.meter_weight());
+      DispatchCommand command{kernel_, grid.value_or(DispatchCommand::Size{}), group_, !grid};
+      stamps = open_dispatch(command, sample);
+    }
+    record();
+    const probe::Stopwatch own_cost(dice_.meter_weight());
+    close_pair(stamps);
+  }
+
+  void add_label(trace::LabelKind kind, const char* text) noexcept;
+  // Something that may take time now lies between the last timestamp and the next dispatch.
+  void interrupt() noexcept { after_stamp_ = false; }
 
   // No command may come between a suspended render pass and its resumption.
   void set_suspended(bool suspended) { suspended_ = suspended; }
@@ -65,9 +82,38 @@ class CommandBuffer {
   Execution prepare(trace::QueueId queue, bool can_follow_up);
 
  private:
+  template <class Item>
+  void append(const Item& item) noexcept {
+    if (recording_) probe::guard([&] { recording_->commands.emplace_back(item); });
+  }
+
+  StampPair open_dispatch(DispatchCommand& command, probe::Sample sample) noexcept {
+    has_dispatches_ = true;
+    if (!labels_.empty()) command.label = labels_.back();
+    if (const ggml::Current current = ggml::current(); current.op != nullptr) {
+      sample = join(current, command, sample);
+    }
+    command.one_in = sample.one_in;
+    command.stamps = sample.timed || pool_.loss != trace::Loss::none ? open_pair() : skip_pair();
+    append(command);
+    return command.stamps;
+  }
+
+  StampPair skip_pair() noexcept {
+    interrupt();
+    return {.loss = trace::Loss::not_sampled};
+  }
+
+  void close_pair(StampPair stamps) noexcept {
+    if (stamps.loss == trace::Loss::none) write_end();
+  }
+
+  probe::Sample join(const ggml::Current& current, DispatchCommand& command,
+                     probe::Sample sample) noexcept;
   StampPair open_pair() noexcept;
-  void close_pair() noexcept;
+  void write_end() noexcept;
   void isolate() const noexcept;
+  void note_execution();
   Readback* free_readback();
 
   Device& device_;
@@ -76,12 +122,23 @@ class CommandBuffer {
   bool primary_;
 
   // Null when not recording for kerf. Runs keep it beyond a reset.
-  std::shared_ptr<Commands> commands_;
+  std::shared_ptr<Recording> recording_;
   std::size_t last_size_ = 0;
   std::optional<uint32_t> last_stamps_;
   Stamps stamps_;
   trace::KernelId kernel_{};
-  trace::Extent group_{};
+  DispatchCommand::Size group_{};
+  std::vector<trace::ScopeId> labels_;
+  // The last timestamp can start the next command too.
+  bool after_stamp_ = false;
+
+  probe::SampleRate& rate_ = probe::Recorder::get().rate();
+  probe::Dice dice_ = probe::new_dice();
+  bool sampled_ = false;
+  bool runs_once_ = false;
+  bool has_dispatches_ = false;
+  unsigned executions_ = 0;
+
   bool simultaneous_ = false;
   // Empty until a render pass begins.
   std::optional<bool> suspended_;

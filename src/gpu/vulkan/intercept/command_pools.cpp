@@ -24,7 +24,9 @@ VkResult create_pool(Device& device, PFN_vkCreateCommandPool next, VkDevice hand
   }
   probe::guard([&] {
     const std::lock_guard lock(device.objects_mutex);
-    device.command_pools[*pool] = {info->queueFamilyIndex, loss};
+    CommandPool& state = device.command_pools[*pool];
+    state.family = info->queueFamilyIndex;
+    state.loss = loss;
   });
   return result;
 }

@@ -4,7 +4,6 @@
 namespace kerf::vulkan {
 namespace {
 
-using trace::GridUnit;
 using trace::LabelKind;
 using trace::Loss;
 
@@ -34,23 +33,27 @@ void bind_shaders(CommandBuffer& buffer, PFN_vkCmdBindShadersEXT next, VkCommand
 
 void dispatch(CommandBuffer& buffer, PFN_vkCmdDispatch next, VkCommandBuffer handle, uint32_t x,
               uint32_t y, uint32_t z) {
-  buffer.add_timed(buffer.dispatch_of(GridUnit::groups, {x, y, z}), [&] { next(handle, x, y, z); });
+  buffer.add_dispatch({{x, y, z}}, [&] { next(handle, x, y, z); });
 }
 
 void dispatch_base(CommandBuffer& buffer, PFN_vkCmdDispatchBase next, VkCommandBuffer handle,
                    uint32_t base_x, uint32_t base_y, uint32_t base_z, uint32_t x, uint32_t y,
                    uint32_t z) {
-  buffer.add_timed(buffer.dispatch_of(GridUnit::groups, {x, y, z}),
-                   [&] { next(handle, base_x, base_y, base_z, x, y, z); });
+  buffer.add_dispatch({{x, y, z}}, [&] { next(handle, base_x, base_y, base_z, x, y, z); });
 }
 
 // Only the device knows the grid, and reading it would take a barrier.
 void dispatch_indirect(CommandBuffer& buffer, auto next, auto... args) {
-  buffer.add_timed(buffer.dispatch_of(GridUnit::unknown, {}), [&] { next(args...); });
+  buffer.add_dispatch(std::nullopt, [&] { next(args...); });
 }
 
 void barrier(CommandBuffer& buffer, auto next, auto... args) {
   buffer.add(BarrierCommand{});
+  next(args...);
+}
+
+void interrupt(CommandBuffer& buffer, auto next, auto... args) {
+  buffer.interrupt();
   next(args...);
 }
 
@@ -91,8 +94,7 @@ const char* text_of() { return nullptr; }
 
 template <LabelKind Kind>
 void label(CommandBuffer& buffer, auto next, VkCommandBuffer handle, auto... info) {
-  const char* text = text_of(info...);
-  probe::guard([&] { buffer.add(LabelCommand{Kind, text == nullptr ? "" : text}); });
+  buffer.add_label(Kind, text_of(info...));
   next(handle, info...);
 }
 
@@ -114,6 +116,13 @@ void hook_commands(Hooks& hooks) {
   KERF_HOOK(vkCmdWaitEvents, barrier);
   KERF_HOOK(vkCmdWaitEvents2, barrier);
   KERF_HOOK(vkCmdWaitEvents2KHR, barrier);
+
+  KERF_HOOK(vkCmdWriteTimestamp, interrupt);
+  KERF_HOOK(vkCmdWriteTimestamp2, interrupt);
+  KERF_HOOK(vkCmdWriteTimestamp2KHR, interrupt);
+  KERF_HOOK(vkCmdResetQueryPool, interrupt);
+  KERF_HOOK(vkCmdCopyQueryPoolResults, interrupt);
+  KERF_HOOK(vkCmdCopyAccelerationStructureKHR, interrupt);
 
   KERF_HOOK(vkCmdBeginDebugUtilsLabelEXT, label<LabelKind::begin>);
   KERF_HOOK(vkCmdEndDebugUtilsLabelEXT, label<LabelKind::end>);

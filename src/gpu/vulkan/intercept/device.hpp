@@ -41,6 +41,10 @@ struct CommandPool {
   std::set<VkCommandBuffer> buffers{};
   // How many timestamps its latest recording wrote.
   uint32_t last_stamps = 0;
+  // Of its recordings of dispatches that did not promise to run only once: how many have run, and
+  // whether one ran again. Submits need not have the pool to themselves.
+  std::atomic<unsigned> recordings_run = 0;
+  std::atomic<bool> replays = false;
 };
 
 struct Device {

@@ -113,6 +113,7 @@ void start_measuring(Device& device, const VkDeviceCreateInfo& info) {
                                  reinterpret_cast<PFN_vkGetCalibratedTimestampsEXT>(read_clock));
   Recorder::get().attach(timeline);
   device.timeline = std::move(timeline);
+  ggml::attach(trace::Api::vulkan);
 }
 
 void stop_measuring(Device& device) {

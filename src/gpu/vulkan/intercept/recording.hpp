@@ -1,12 +1,14 @@
 // What a command buffer holds, as far as kerf cares.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "ggml/adapter.hpp"
 #include "trace/records.hpp"
 
 namespace kerf::vulkan {
@@ -17,10 +19,20 @@ struct StampPair {
   trace::Loss loss = trace::Loss::none;
 };
 
+// Kept small, since a program may record millions a second.
 struct DispatchCommand {
+  using Size = std::array<std::uint32_t, 3>;
+
   trace::KernelId kernel;
-  trace::Shape shape;
+  Size grid;
+  Size group;
+  bool indirect = false;
+  bool continues = false;
   StampPair stamps{};
+  std::uint32_t one_in = 1;
+  // The op's name goes before the label's.
+  trace::ScopeId label{};
+  const ggml::Op* op = nullptr;
 };
 
 struct CopyCommand {
@@ -28,20 +40,31 @@ struct CopyCommand {
   StampPair stamps{};
 };
 
+// Two stamps with nothing between, which tell what one costs.
+struct GaugeCommand {
+  StampPair stamps{};
+};
+
 struct BarrierCommand {};
 
 struct LabelCommand {
   trace::LabelKind kind;
-  std::string text;
+  const std::string* text;
 };
 
 struct UntimedCommand {
   trace::Loss loss;
 };
 
-using Command =
-    std::variant<DispatchCommand, CopyCommand, BarrierCommand, LabelCommand, UntimedCommand>;
-using Commands = std::vector<Command>;
+using Command = std::variant<DispatchCommand, CopyCommand, GaugeCommand, BarrierCommand,
+                             LabelCommand, UntimedCommand>;
+
+struct Recording {
+  std::vector<Command> commands;
+  // What they point to.
+  std::vector<std::shared_ptr<const void>> kept;
+  const ggml::Op* last_op = nullptr;
+};
 
 // Where the queries of a simultaneous-use command buffer are in flight. One queue runs them in
 // turn, but two would overwrite each other's. Guarded by the timeline's mutex.
@@ -55,7 +78,7 @@ class Stamps;
 
 // One execution of a primary command buffer. Guarded by the timeline's mutex until it is settled.
 struct Run {
-  std::shared_ptr<const Commands> commands;
+  std::shared_ptr<const Recording> recording;
   trace::ThreadId thread{};
   trace::Interval in_flight{};
   // Where the results arrive; null once they have been taken.

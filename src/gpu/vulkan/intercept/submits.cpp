@@ -52,6 +52,7 @@ class Submission {
   Submission(Device& device, std::span<const Info> batches) : device_(device), batches_(batches) {}
 
   void prepare(VkQueue queue) {
+    const probe::Stopwatch own_cost(1);
     record_.queue = queue_id(device_, queue);
     record_.thread = probe::this_thread();
     const std::lock_guard lock(device_.timeline->mutex());
@@ -116,6 +117,7 @@ void label(Device& device, auto next, VkQueue queue, auto... info) {
   probe::guard([&] {
     trace::Label record{Kind, queue_id(device, queue), probe::this_thread(), probe::now()};
     ((record.text = info->pLabelName == nullptr ? "" : info->pLabelName), ...);
+    ggml::note_label(record.text);
     device.timeline->add(record);
   });
   next(queue, info...);

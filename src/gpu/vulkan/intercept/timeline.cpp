@@ -26,6 +26,37 @@ Run* run_of(const Entry& entry) {
   return run == nullptr ? nullptr : run->get();
 }
 
+template <class Entry>
+bool awaits_a_name(const Entry& entry) {
+  const Run* run = run_of(entry);
+  return run != nullptr && run->recording->last_op != nullptr && !run->recording->last_op->named;
+}
+
+std::pair<probe::Ticks, Loss> ticks_of(const Run& run, StampPair stamps) {
+  if (stamps.loss != Loss::none) return {{}, stamps.loss};
+  if (run.loss != Loss::none) return {{}, run.loss};
+  if (stamps.first + 1 >= run.ticks.size()) return {{}, Loss::result_missing};
+  const probe::Ticks ticks{run.ticks[stamps.first], run.ticks[stamps.first + 1]};
+  const bool missing = ticks.begin == Stamps::missing || ticks.end == Stamps::missing;
+  return {ticks, missing ? Loss::result_missing : Loss::none};
+}
+
+trace::Launch launch_of(const DispatchCommand& command, trace::QueueId queue, const Run& run) {
+  const auto extent = [](DispatchCommand::Size size) {
+    return trace::Extent{size[0], size[1], size[2]};
+  };
+  const bool named =
+      command.op != nullptr && command.op->named && command.op->scope != trace::ScopeId{};
+  return {.kernel = command.kernel,
+          .queue = queue,
+          .thread = run.thread,
+          .shape = {command.indirect ? trace::GridUnit::unknown : trace::GridUnit::groups,
+                    extent(command.grid), extent(command.group)},
+          .scope = named ? command.op->scope : command.label,
+          .one_in = command.one_in,
+          .continues = named && command.continues};
+}
+
 }  // namespace
 
 bool Run::poll() {
@@ -67,7 +98,7 @@ void Timeline::add(const trace::Submit& submit, std::span<const std::shared_ptr<
   std::size_t records = 1;
   for (const std::shared_ptr<Run>& run : runs) {
     entries.emplace_back(run);
-    records += run->commands->size();
+    records += run->recording->commands.size();
   }
   grew(std::move(lock), records);
 }
@@ -103,7 +134,8 @@ Timeline::State Timeline::collect(probe::Journal& journal) {
     closed = closed_;
     backlog_ = 0;
     for (auto& [queue, entries] : queues_) {
-      for (; !entries.empty() && is_over(entries); entries.pop_front()) {
+      for (; !entries.empty() && is_over(entries) && (closed || !awaits_a_name(entries.front()));
+           entries.pop_front()) {
         done.emplace_back(queue, std::move(entries.front()));
       }
     }
@@ -115,6 +147,8 @@ Timeline::State Timeline::collect(probe::Journal& journal) {
                           [&](const auto& record) { batch.add(record); }},
                item.second);
   }
+  stamp_cost_.charge();
+  if (!done.empty()) gauges_wanted_ = gauges_per_round;
   return closed ? State::closed : State::open;
 }
 
@@ -160,10 +194,15 @@ void Timeline::write(probe::Journal::Batch& batch, trace::QueueId queue, const R
   bool after_work = false;
   const Overloaded write_command{
       [&](const DispatchCommand& command) {
-        const bool may_overlap = std::exchange(after_work, true) && !isolated;
-        batch.add(trace::Dispatch{{command.kernel, queue, run.thread, command.shape, may_overlap},
-                                  launched,
-                                  time(run, command.stamps)});
+        trace::Dispatch dispatch{launch_of(command, queue, run), launched,
+                                 time(run, command.stamps)};
+        dispatch.launch.may_overlap = std::exchange(after_work, true) && !isolated;
+        batch.add(dispatch);
+      },
+      [&](GaugeCommand command) {
+        const auto [ticks, loss] = ticks_of(run, command.stamps);
+        const probe::Length gap = clock_.measure(ticks, run.in_flight.length());
+        if (loss == Loss::none && gap.loss == Loss::none) stamp_cost_.gauge(gap.time);
       },
       [&](const CopyCommand& command) {
         after_work = true;
@@ -175,38 +214,33 @@ void Timeline::write(probe::Journal::Batch& batch, trace::QueueId queue, const R
         batch.add(trace::Barrier{queue});
       },
       [&](const LabelCommand& command) {
-        batch.add(trace::Label{command.kind, queue, run.thread, launched, command.text});
+        batch.add(trace::Label{command.kind, queue, run.thread, launched, *command.text});
       },
       [&](UntimedCommand command) {
         after_work = true;
         batch.add(trace::Lost{command.loss, 1});
       }};
-  for (const Command& command : *run.commands) std::visit(write_command, command);
+  for (const Command& command : run.recording->commands) std::visit(write_command, command);
+  stamp_cost_.count(run.ticks.size());
 }
 
 Timing Timeline::time(const Run& run, StampPair stamps) {
-  if (stamps.loss != Loss::none) return Timing::lost(stamps.loss);
-  if (run.loss != Loss::none) return Timing::lost(run.loss);
-  if (stamps.first + 1 >= run.ticks.size()) return Timing::lost(Loss::result_missing);
-  const probe::Ticks ticks{run.ticks[stamps.first], run.ticks[stamps.first + 1]};
-  if (ticks.begin == Stamps::missing || ticks.end == Stamps::missing) {
-    return Timing::lost(Loss::result_missing);
-  }
-  return clock_.place(ticks, run.in_flight);
+  const auto [ticks, loss] = ticks_of(run, stamps);
+  return loss == Loss::none ? clock_.place(ticks, run.in_flight) : Timing::lost(loss);
 }
 
 void Timeline::count(probe::InFlight& in_flight) const {
-  std::vector<std::shared_ptr<const Commands>> lists;
+  std::vector<std::shared_ptr<const Recording>> recordings;
   {
     const std::lock_guard lock(mutex_);
     for (const auto& [queue, entries] : queues_) {
       for (const Entry& entry : entries) {
-        if (const Run* run = run_of(entry)) lists.push_back(run->commands);
+        if (const Run* run = run_of(entry)) recordings.push_back(run->recording);
       }
     }
   }
-  for (const auto& commands : lists) {
-    for (const Command& command : *commands) {
+  for (const auto& recording : recordings) {
+    for (const Command& command : recording->commands) {
       if (const auto* dispatch = std::get_if<DispatchCommand>(&command)) {
         ++in_flight[dispatch->kernel];
       } else if (std::holds_alternative<CopyCommand>(command)) {

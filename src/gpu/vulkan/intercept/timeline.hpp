@@ -10,6 +10,7 @@
 #include "gpu/vulkan/facts.hpp"
 #include "gpu/vulkan/intercept/recording.hpp"
 #include "probe/collector.hpp"
+#include "probe/cost.hpp"
 #include "probe/device_clock.hpp"
 
 namespace kerf::vulkan {
@@ -24,6 +25,11 @@ class Timeline final : public probe::Source {
   std::mutex& mutex() const { return mutex_; }
   // With the mutex held: notes that the run is about to start on this queue.
   void claim_queries(Run& run, trace::QueueId queue);
+
+  // Whether the caller should write a gauge. A few in each collection will do.
+  bool take_gauge() noexcept {
+    return gauges_wanted_.load(std::memory_order_relaxed) > 0 && gauges_wanted_-- > 0;
+  }
 
   void add(const trace::Submit& submit, std::span<const std::shared_ptr<Run>> runs);
   void add(const trace::Label& label);
@@ -45,6 +51,9 @@ class Timeline final : public probe::Source {
   VkDevice device_;
   probe::DeviceClock clock_;
   trace::Time calibrated_{};
+  static constexpr int gauges_per_round = 2;
+  std::atomic<int> gauges_wanted_ = gauges_per_round;
+  probe::StampCost stamp_cost_;
 
   mutable std::mutex mutex_;
   PFN_vkGetCalibratedTimestampsEXT read_clock_;

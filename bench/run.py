@@ -1,0 +1,242 @@
+#!/usr/bin/env python3
+"""Measures what kerf costs, beside other ways to time dispatches, and prints Markdown tables."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from measure import (
+    Command,
+    Spread,
+    all_instructions,
+    callgrind,
+    instructions_of,
+    interleave,
+    ratio,
+)
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("KERF_BUILD", ROOT / "build"))
+KERF = BUILD / "bin/kerf"
+BATCH = 1000
+CAPTURE = Path("run.kerf")
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Way:
+    """A method of bench/dispatches, and the options of `kerf run` if it runs under that."""
+
+    method: str = "untimed"
+    kerf: Sequence[str] | None = None
+    probe: bool = False
+
+    def around(self, words: Sequence[str | Path]) -> Command:
+        env = {"KERF_TIMING": str(int(self.probe)), "KERF_EVERY": "0"}
+        if self.kerf is None:
+            return Command(words, env)
+        return Command([KERF, "run", "-o", CAPTURE, *self.kerf, "--", *words], env)
+
+    def command(self, workload: str, batches: int, tool: Sequence[str] = ()) -> Command:
+        return self.around([*tool, BUILD / "bench/dispatches", workload, self.method, str(batches)])
+
+    def nanoseconds(self, workload: str, batches: int) -> float:
+        return float(self.command(workload, batches).output().split()[0])
+
+    def instructions(self, workload: str, count: Callable[[Path], int] = all_instructions) -> float:
+        """For each dispatch: the difference of two runs leaves out the start and the end."""
+        totals = []
+        for batches in (2, 22):
+            self.command(workload, batches, callgrind(Path("profile"))).output()
+            totals.append(count(Path("profile")))
+        return (totals[1] - totals[0]) / (20 * BATCH)
+
+
+FULL = Way(kerf=[])
+SAMPLED = Way(kerf=["--sample", "100"])
+
+
+def estimated_share() -> float:
+    cost = json.loads(Command([KERF, "report", "--format", "json", CAPTURE]).output())["cost"]
+    return float(100 * cost["total_ns"] / cost["during_ns"])
+
+
+def timed(workload: str, rounds: int, ways: dict[str, tuple[Way, int]]) -> Iterator[Row]:
+    """Takes each way with the batches that make it last a few tenths of a second."""
+    estimates: dict[str, list[float]] = {}
+
+    def run(name: str) -> float:
+        way, batches = ways[name]
+        time = way.nanoseconds(workload, batches)
+        if way.kerf is not None:
+            estimates.setdefault(name, []).append(estimated_share())
+        return time
+
+    times = interleave(rounds, {name: partial(run, name) for name in ways})
+    floor = next(name for name in ways if "floor" in name)
+    yield ["Way", "ns", "Against untimed", "Against the floor", "Own estimate"]
+    for name, values in times.items():
+        yield [
+            name,
+            f"{Spread.of(values).median:,.0f}",
+            ratio(values, times["Untimed"]).format() if name != "Untimed" else "",
+            ratio(values, times[floor]).format() if name != floor else "",
+            f"{Spread.of(estimates[name]).median:.0f}%" if name in estimates else "",
+        ]
+
+
+def vulkan(workload: str, rounds: int) -> Iterator[Row]:
+    ways = {
+        "Untimed": (Way(), 500),
+        "One pooled timestamp (the floor)": (Way("pooled"), 100),
+        "Two pooled timestamps": (Way("pooled_pairs"), 100),
+        "A query pool for each": (Way("create_each"), 10),
+        "A wait after each": (Way("wait_each"), 10),
+        "`kerf run`": (FULL, 100),
+        "`kerf run --sample 100`": (SAMPLED, 500),
+        "The probe": (Way("probe", probe=True), 50),
+    }
+    return timed(workload, rounds, ways)
+
+
+def opencl(rounds: int) -> Iterator[Row]:
+    ways = {
+        "Untimed": (Way(), 50),
+        "An event for each, read in batches (the floor)": (Way("pooled"), 50),
+        "A wait after each": (Way("wait_each"), 10),
+        "`kerf run`": (FULL, 50),
+        "`kerf run --sample 100`": (SAMPLED, 50),
+        "The probe": (Way("probe", probe=True), 20),
+    }
+    return timed("opencl", rounds, ways)
+
+
+def opencl_instructions(rounds: int) -> Iterator[Row]:
+    ways = {
+        "Untimed": Way(),
+        "The floor": Way("pooled"),
+        "A wait after each": Way("wait_each"),
+        "`kerf run`": FULL,
+        "`kerf run --sample 100`": SAMPLED,
+    }
+    counts = interleave(
+        max(rounds // 5, 2),
+        {name: partial(way.instructions, "opencl") for name, way in ways.items()},
+    )
+    untimed = counts.pop("Untimed")
+    yield ["Way", f"Instructions added to {Spread.of(untimed).median:,.0f}"]
+    for name, values in counts.items():
+        yield [name, Spread.of([a - b for a, b in zip(values, untimed, strict=True)]).format(0)]
+
+
+def probe_instructions(_rounds: int) -> Iterator[Row]:
+    own = partial(instructions_of, library="libkerf_probe")
+    loop = Way().instructions("host")
+    off = Way("scope").instructions("host") - loop
+    # With no stream, the library returns at once, and the rest is the header's.
+    on = Way("scope", probe=True)
+    inline = on.instructions("host") - on.instructions("host", own) - loop
+    yield ["Call", "Instructions"]
+    yield ["A scope, off", f"{off:.0f}"]
+    for name, workload in {"Vulkan": "vulkan", "OpenCL": "opencl"}.items():
+        count = Way("probe", probe=True).instructions(workload, own) + inline
+        yield [f"A scope on {name}", f"{count:.0f}"]
+    for name, method in {"`kerf_probe_record`": "record", "`kerf_probe_key`": "key"}.items():
+        yield [name, f"{Way(method, probe=True).instructions('host') - loop:.0f}"]
+
+
+def scale(_rounds: int) -> Iterator[Row]:
+    batches = 10_000
+    yield ["Workload", "Bytes a dispatch", "MiB added to the program", "Report, s", "Report, MiB"]
+    for workload in ("vulkan", "vulkan_barriers", "opencl"):
+        plain, profiled = (
+            int(way.command(workload, batches).output().split()[1]) for way in (Way(), FULL)
+        )
+        reports = [Command([KERF, "report", CAPTURE]).seconds_and_mebibytes() for _ in range(5)]
+        yield [
+            workload,
+            f"{CAPTURE.stat().st_size / ((batches + 1) * BATCH):.1f}",
+            f"{(profiled - plain) / 1024:.1f}",
+            Spread.of([seconds for seconds, _ in reports]).format(),
+            f"{max(mebibytes for _, mebibytes in reports):.0f}",
+        ]
+
+
+def llama(rounds: int) -> Iterator[Row]:
+    program = Path(os.environ["KERF_REAL"]) / "bin/llama-bench"
+    Command([sys.executable, ROOT / "scripts/make_tiny_gguf.py", "tiny.gguf"]).output()
+    options = ["-m", "tiny.gguf", "-p", "0", "-n", "64", "-r", "1", "-ngl", "99", "-t", "1"]
+    words: list[str | Path] = [program, *options, "-o", "json"]
+    # With lavapipe's own threads, as llama.cpp's users would have it.
+    env = {"GGML_VK_VISIBLE_DEVICES": "0", "LP_NUM_THREADS": str(os.cpu_count())}
+    ways = {
+        "Untimed": Command(words, env),
+        "Untimed again": Command(words, env),
+        "`GGML_VK_PERF_LOGGER=1`": Command(words, env | {"GGML_VK_PERF_LOGGER": "1"}),
+        "`kerf run`": Command(FULL.around(words).words, env),
+        "`kerf run --budget 2`": Command(Way(kerf=["--budget", "2"]).around(words).words, env),
+    }
+    estimates: dict[str, list[float]] = {}
+
+    def speed(name: str) -> float:
+        tokens = float(json.loads(ways[name].output())[0]["avg_ts"])
+        if "kerf" in name:
+            estimates.setdefault(name, []).append(estimated_share())
+        return tokens
+
+    # The first run compiles the shaders.
+    speed("Untimed")
+    speeds = interleave(rounds, {name: partial(speed, name) for name in ways})
+    yield ["Way", "Tokens a second", "Against untimed", "Own estimate"]
+    for name, values in speeds.items():
+        yield [
+            name,
+            f"{Spread.of(values).median:.1f}",
+            ratio(values, speeds["Untimed"]).format(3) if name != "Untimed" else "",
+            f"{Spread.of(estimates[name]).median:.1f}%" if name in estimates else "",
+        ]
+
+
+PARTS: dict[str, Callable[[int], Iterator[Row]]] = {
+    "vulkan": partial(vulkan, "vulkan"),
+    "vulkan-barriers": partial(vulkan, "vulkan_barriers"),
+    "opencl": opencl,
+    "opencl-instructions": opencl_instructions,
+    "probe-instructions": probe_instructions,
+    "scale": scale,
+    "llama": llama,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; default: all")
+    parser.add_argument("--rounds", type=int, default=21, help="of interleaved runs; default: 21")
+    arguments = parser.parse_args()
+    if unknown := [part for part in arguments.parts if part not in PARTS]:
+        parser.error(f"no part is called {unknown[0]}; there are {', '.join(PARTS)}")
+    if arguments.rounds < 2:
+        parser.error("a spread needs at least 2 rounds")
+    # With its threads, lavapipe's time is mostly that of waking them.
+    os.environ["LP_NUM_THREADS"] = "0"
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for part in arguments.parts or PARTS:
+            print(f"\n## {part}\n", flush=True)
+            for number, row in enumerate(PARTS[part](arguments.rounds)):
+                print(f"| {' | '.join(row)} |", flush=True)
+                if number == 0:
+                    print("|---|" + "---:|" * (len(row) - 1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,148 @@
+/* kerf's probe: device times by op and by step, from inside an engine. Link with -lkerf_probe.
+ *
+ * It is off until KERF_TIMING=1, kerf_probe_enable or `kerf run` switches it on. Any thread may
+ * call any function. None waits for the device or fails: what cannot be timed is logged once and
+ * counted as lost, and a null stream times nothing. */
+#ifndef KERF_PROBE_H
+#define KERF_PROBE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* The GPU APIs' handles, without their headers. */
+struct VkInstance_T;
+struct VkPhysicalDevice_T;
+struct VkDevice_T;
+struct VkCommandBuffer_T;
+struct _cl_command_queue;
+struct _cl_event;
+struct CUstream_st;
+
+/* Switching */
+
+void kerf_probe_enable(int on);
+/* For the inline functions only. */
+extern int kerf_probe_on;
+static inline int kerf_probe_enabled(void) {
+  return __atomic_load_n(&kerf_probe_on, __ATOMIC_RELAXED);
+}
+/* Forgets all times, steps and losses, also of work still in flight. Keys stay. */
+void kerf_probe_reset(void);
+
+/* Keys */
+
+typedef struct kerf_op {
+  const char* op;
+  /* The rest may be zero. The shape ends at its first 0. */
+  const char* type;
+  int64_t shape[4];
+  /* Of one call. */
+  uint64_t bytes;
+  uint64_t flops;
+} kerf_op;
+
+typedef uint32_t kerf_key;
+
+/* Copies what it needs, and gives equal ops the same key, valid until the process ends. Beyond
+ * 4,096 keys it gives 0, whose scopes count as lost. */
+kerf_key kerf_probe_key(const kerf_op* op);
+
+/* Streams */
+
+typedef struct kerf_stream kerf_stream;
+typedef struct kerf_vulkan kerf_vulkan;
+
+/* `get_instance_proc_addr` is the engine's vkGetInstanceProcAddr, cast. */
+kerf_vulkan* kerf_probe_open_vulkan(void (*get_instance_proc_addr)(void),
+                                    struct VkInstance_T* instance,
+                                    struct VkPhysicalDevice_T* physical, struct VkDevice_T* device,
+                                    uint32_t queue_family);
+/* Once the device is idle, and before it is destroyed. */
+void kerf_probe_close_vulkan(kerf_vulkan* vulkan);
+
+/* After vkBeginCommandBuffer, for a recording that is submitted once. Detach before
+ * vkEndCommandBuffer. One thread at a time may use the stream, outside render passes. */
+kerf_stream* kerf_probe_attach_vulkan(kerf_vulkan* vulkan, struct VkCommandBuffer_T* commands);
+/* The queue needs CL_QUEUE_PROFILING_ENABLE. Detach after clFinish. */
+kerf_stream* kerf_probe_attach_opencl(struct _cl_command_queue* queue);
+/* Also takes a cudaStream_t. Detach once it is idle, and before it is destroyed. */
+kerf_stream* kerf_probe_attach_cuda(struct CUstream_st* stream);
+/* An MTLCommandBuffer. Detach before the commit. One thread at a time may use the stream. */
+kerf_stream* kerf_probe_attach_metal(void* command_buffer);
+/* Ends the stream's life. */
+void kerf_probe_detach(kerf_stream* stream);
+
+/* Timing */
+
+typedef struct kerf_scope {
+  kerf_stream* stream;
+  uint64_t token;
+} kerf_scope;
+
+/* For the inline functions only. */
+kerf_scope kerf_probe_open_scope(kerf_stream* stream, kerf_key key);
+void kerf_probe_close_scope(kerf_stream* stream, uint64_t token);
+
+/* Times what the stream is given until the scope's end, which comes once. Scopes may nest. */
+static inline kerf_scope kerf_probe_begin(kerf_stream* stream, kerf_key key) {
+  const kerf_scope off = {NULL, 0};
+  return __builtin_expect(kerf_probe_enabled(), 0) != 0 ? kerf_probe_open_scope(stream, key) : off;
+}
+
+static inline void kerf_probe_end(kerf_scope scope) {
+  if (scope.stream != NULL) kerf_probe_close_scope(scope.stream, scope.token);
+}
+
+/* OpenCL: times the event's command alone, without the gaps that a scope would hold. */
+void kerf_probe_opencl_event(kerf_stream* stream, kerf_key key, struct _cl_event* event);
+/* Metal times only whole encoders: this times the one that is made next from this new
+ * MTLComputePassDescriptor. */
+void kerf_probe_metal_encoder(kerf_stream* stream, kerf_key key, void* pass_descriptor);
+/* Adds a call that was measured elsewhere. */
+void kerf_probe_record(kerf_key key, uint64_t nanoseconds);
+
+/* Starts a graph, token or frame. Reports keep steps of different names apart; it may be null. */
+void kerf_probe_step(const char* name);
+
+/* Results, of the work that has finished */
+
+typedef struct kerf_row {
+  /* For example "MUL_MAT f16 256x512". Valid until the process ends. */
+  const char* name;
+  kerf_key key;
+  uint64_t calls;
+  /* The times are those of the timed calls, and mean nothing if there is none. */
+  uint64_t timed_calls;
+  uint64_t total_ns;
+  uint64_t mean_ns;
+  /* Each is 0 where it is not known. */
+  double calls_per_step;
+  double gflop_per_s;
+  double gb_per_s;
+} kerf_row;
+
+typedef enum kerf_order { KERF_BY_TOTAL, KERF_BY_MEAN } kerf_order;
+
+/* Writes the largest rows first, and returns how many. */
+size_t kerf_probe_top(kerf_order order, kerf_row* rows, size_t capacity);
+uint64_t kerf_probe_steps(void);
+uint64_t kerf_probe_lost(void);
+
+typedef void (*kerf_log)(const char* text, void* user);
+
+/* Sends messages, and a table every so many steps and at exit, to `log`; if that is null, to
+ * standard error. With 0 steps there are no tables. It may be called from any thread, never from
+ * two at once, and no more once it has been replaced. It must not attach, detach or close. */
+void kerf_probe_log(kerf_log log, void* user, uint32_t every_steps);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

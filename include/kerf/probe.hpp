@@ -1,0 +1,44 @@
+// The probe with destructors. kerf/probe.h states the rules, and has the remaining functions.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "kerf/probe.h"
+
+namespace kerf::timing {
+
+struct Release {
+  void operator()(kerf_stream* stream) const noexcept { kerf_probe_detach(stream); }
+  void operator()(kerf_vulkan* vulkan) const noexcept { kerf_probe_close_vulkan(vulkan); }
+};
+
+// Take what kerf_probe_attach_... and kerf_probe_open_vulkan return.
+using Stream = std::unique_ptr<kerf_stream, Release>;
+using Vulkan = std::unique_ptr<kerf_vulkan, Release>;
+
+// Times what the stream is given during its life.
+class Scope {
+ public:
+  Scope(const Stream& stream, kerf_key key) noexcept
+      : scope_(kerf_probe_begin(stream.get(), key)) {}
+  // Looks the key up each time, unless the probe is off.
+  Scope(const Stream& stream, const kerf_op& op) noexcept
+      : scope_(kerf_probe_enabled() != 0 ? kerf_probe_open_scope(stream.get(), kerf_probe_key(&op))
+                                         : kerf_scope{}) {}
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() { kerf_probe_end(scope_); }
+
+ private:
+  kerf_scope scope_;
+};
+
+inline std::vector<kerf_row> top(std::size_t count, kerf_order order = KERF_BY_TOTAL) {
+  std::vector<kerf_row> rows(count);
+  rows.resize(kerf_probe_top(order, rows.data(), rows.size()));
+  return rows;
+}
+
+}  // namespace kerf::timing

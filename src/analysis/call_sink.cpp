@@ -1,0 +1,80 @@
+#include "analysis/call_sink.hpp"
+
+#include "trace/reader.hpp"
+
+namespace kerf::analysis {
+
+void CallSink::enter(std::uint64_t pid) { finder.enter(pid_ = pid); }
+
+void CallSink::on(const trace::Dispatch& record) {
+  const trace::Launch& launch = record.launch;
+  Call call{.launched = record.launched,
+            .start = record.timing.interval.start,
+            .length = record.timing.interval.length(),
+            .loss = record.timing.loss,
+            .one_in = launch.one_in};
+  rows.place(call, launch);
+  if (by_op_) {
+    Held& held = slot(held_, launch.queue);
+    if (launch.continues && held.call && held.call->row == call.row) {
+      Call& whole = *held.call;
+      stats::accumulate(whole.dispatches, call.dispatches);
+      stats::accumulate(whole.length, call.length);
+      if (whole.loss == trace::Loss::none) whole.loss = call.loss;
+      return;
+    }
+    release(held);
+    if (launch.scope != trace::ScopeId{}) {
+      held = {call, launch.thread, pid_};
+      return;
+    }
+  }
+  on_call(call, launch.resources);
+  finder.add(launch.thread, call);
+}
+
+void CallSink::on(const trace::Span& record) {
+  Call call{
+      .launched = record.launched, .length = record.length, .loss = record.loss, .dispatches = 0};
+  rows.place(call, record);
+  on_call(call, {});
+  finder.add(record.thread, call);
+}
+
+void CallSink::on(const trace::Label& record) {
+  if (record.queue != trace::QueueId{}) release(slot(held_, record.queue));
+  finder.add(record);
+}
+
+void CallSink::release(Held& held) {
+  if (!held.call) return;
+  on_call(*held.call, {});
+  finder.add(held.thread, *held.call);
+  held.call.reset();
+}
+
+void CallSink::end_input() {
+  for (Held& held : held_) {
+    finder.enter(held.pid);
+    release(held);
+  }
+  finder.end_input();
+  rows.end_input();
+  pid_ = 0;
+}
+
+void watch(const std::string& path, GroupBy group_by, std::uint64_t every,
+           const std::function<bool()>& await_more,
+           const std::function<void(std::uint64_t, const std::vector<StepKind>&)>& tell) {
+  CallSink sink(group_by);
+  sink.kinds.after_step = [&] {
+    if (sink.kinds.steps() % every == 0) tell(sink.kinds.steps(), sink.kinds.take(sink.rows));
+  };
+  trace::read_capture(path, sink, [&] {
+    sink.finder.catch_up();
+    return await_more();
+  });
+  sink.end_input();
+}
+
+}  // namespace kerf::analysis

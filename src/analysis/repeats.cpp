@@ -1,0 +1,187 @@
+#include "analysis/repeats.hpp"
+
+#include <algorithm>
+
+namespace kerf::analysis {
+namespace {
+
+using Calls = std::span<const Call>;
+using Pattern = Repeats::Pattern;
+
+constexpr std::size_t fewest_repeats = 3;
+// While a program runs, what looks like many steps may be the layers of its first.
+constexpr std::size_t more_than_any_layers = 200;
+constexpr std::uint64_t hash_base = 0x9e3779b97f4a7c15;
+
+std::vector<Calls> cut_at_waits(Calls calls) {
+  std::vector<Calls> stretches;
+  for (std::size_t start = 0, end = 1; end <= calls.size(); ++end) {
+    if (end < calls.size() && !calls[end].after_wait) continue;
+    stretches.push_back(calls.subspan(start, end - start));
+    start = end;
+  }
+  return stretches;
+}
+
+std::vector<std::uint64_t> sorted_symbols(Calls calls) {
+  std::vector<std::uint64_t> symbols;
+  for (const Call& call : calls) symbols.push_back(call.symbol);
+  std::sort(symbols.begin(), symbols.end());
+  return symbols;
+}
+
+bool mostly_alike(std::span<const Calls> stretches) {
+  std::size_t pairs = 0;
+  std::size_t alike = 0;
+  // An odd stride, so as not to see only every other pair.
+  for (std::size_t i = 1; i < stretches.size(); i += stretches.size() / 32 | 1, ++pairs) {
+    const Calls first = stretches[i - 1];
+    const Calls second = stretches[i];
+    if (std::min(first.size(), second.size()) < 2) continue;
+    alike += overlap(sorted_symbols(first), sorted_symbols(second)) >= 0.6 ? 1 : 0;
+  }
+  return alike >= fewest_repeats - 1 && 2 * alike > pairs;
+}
+
+struct Run {
+  std::size_t start = 0;
+  std::size_t length = 0;
+  std::size_t period = 0;
+};
+
+// The longest periodic stretch through `origin`, by the Z algorithm.
+Run run_through(std::span<const std::uint32_t> symbols, std::size_t origin) {
+  const auto rest = symbols.subspan(origin);
+  std::vector<std::uint32_t> matches(rest.size());
+  Run best{origin};
+  for (std::size_t shift = 1, left = 0, right = 0; shift < rest.size(); ++shift) {
+    std::size_t match =
+        shift < right ? std::min<std::size_t>(right - shift, matches[shift - left]) : 0;
+    while (shift + match < rest.size() && rest[match] == rest[shift + match]) ++match;
+    matches[shift] = static_cast<std::uint32_t>(match);
+    if (shift + match <= right) continue;
+    left = shift;
+    right = shift + match;
+    if (match >= shift) best = {origin, right, shift};
+  }
+  for (; best.period > 0 && best.start > 0 &&
+         symbols[best.start - 1] == symbols[best.start - 1 + best.period];
+       --best.start) {
+    ++best.length;
+  }
+  return best;
+}
+
+std::uint64_t hash_of(Calls calls) {
+  std::uint64_t hash = 0;
+  for (const Call& call : calls) hash = hash * hash_base + call.symbol;
+  return hash;
+}
+
+std::optional<Pattern> discover(Calls calls, Occasion occasion) {
+  std::vector<std::uint32_t> symbols;
+  for (const Call& call : calls) symbols.push_back(call.symbol);
+  Run best;
+  for (const std::size_t eighths : {0, 1, 2, 4, 6}) {
+    const Run run = run_through(symbols, calls.size() * eighths / 8);
+    if (run.period > 1 && run.length >= fewest_repeats * run.period && run.length > best.length)
+      best = run;
+  }
+  if (best.length == 0) return std::nullopt;
+
+  // The cycle has no start of its own, so it takes the place where the host most often waits.
+  std::vector<std::size_t> waits(best.period);
+  for (std::size_t i = 0; i < best.length; ++i) {
+    waits[i % best.period] += calls[best.start + i].after_wait || best.start + i == 0 ? 1 : 0;
+  }
+  const auto most = std::max_element(waits.begin(), waits.end());
+  const std::size_t repeats = best.length / best.period;
+  const bool aligned = 2 * *most > repeats;
+  if (occasion == Occasion::live && !aligned && repeats < more_than_any_layers) return std::nullopt;
+  const std::size_t offset = aligned ? static_cast<std::size_t>(most - waits.begin()) : 0;
+  return Pattern{best.period, hash_of(calls.subspan(best.start + offset, best.period)), aligned};
+}
+
+std::vector<Calls> occurrences(Calls calls, const Pattern& pattern) {
+  std::uint64_t oldest_factor = 1;
+  for (std::size_t i = 0; i < pattern.length; ++i) oldest_factor *= hash_base;
+  std::vector<Calls> found;
+  std::uint64_t hash = 0;
+  for (std::size_t start = 0, end = 1; end <= calls.size(); ++end) {
+    hash = hash * hash_base + calls[end - 1].symbol;
+    if (end - start > pattern.length) hash -= oldest_factor * calls[start++].symbol;
+    if (end - start < pattern.length || hash != pattern.hash) continue;
+    found.push_back(calls.subspan(start, pattern.length));
+    start = end;
+    hash = 0;
+  }
+  return found;
+}
+
+// Other loops may lie between the steps. But so may a prompt, whose layers are no steps.
+void add_with_gaps(std::vector<Calls>& steps, Calls calls, const Pattern& pattern, int depth) {
+  const auto search = [&](Calls gap) {
+    if (depth == 0 || gap.size() < 2 * fewest_repeats) return;
+    const std::optional<Pattern> other = discover(gap, Occasion::last);
+    if (other && (other->starts_after_wait || !pattern.starts_after_wait)) {
+      add_with_gaps(steps, gap, *other, depth - 1);
+    }
+  };
+  auto from = calls.begin();
+  for (const Calls step : occurrences(calls, pattern)) {
+    const auto start = calls.begin() + (step.data() - calls.data());
+    search({from, start});
+    steps.push_back(step);
+    from = start + static_cast<std::ptrdiff_t>(step.size());
+  }
+  search({from, calls.end()});
+}
+
+std::size_t end_of(Calls part, Calls whole) {
+  return static_cast<std::size_t>(part.data() - whole.data()) + part.size();
+}
+
+}  // namespace
+
+double overlap(std::span<const std::uint64_t> first, std::span<const std::uint64_t> second) {
+  std::size_t shared = 0;
+  for (auto a = first.begin(), b = second.begin(); a != first.end() && b != second.end();) {
+    const std::uint64_t least = std::min(*a, *b);
+    shared += *a == *b ? 1 : 0;
+    a += *a == least ? 1 : 0;
+    b += *b == least ? 1 : 0;
+  }
+  return static_cast<double>(shared) / static_cast<double>(std::max(first.size(), second.size()));
+}
+
+Repeats::Found Repeats::find(Calls calls, Occasion occasion) {
+  Found found;
+  const bool last = occasion == Occasion::last;
+  std::vector<Calls> stretches = cut_at_waits(calls);
+  if (!last && !stretches.empty()) stretches.pop_back();
+  if (occasion == Occasion::full || !by_waits_) by_waits_ = mostly_alike(stretches);
+
+  if (by_waits_) {
+    std::copy_if(stretches.begin(), stretches.end(), std::back_inserter(found.steps),
+                 [](Calls stretch) { return stretch.size() > 1; });
+    if (!stretches.empty()) found.used = end_of(stretches.back(), calls);
+  } else {
+    std::vector<Calls> seen = pattern_ ? occurrences(calls, *pattern_) : std::vector<Calls>();
+    if (!pattern_ || 2 * (seen.size() + 1) * pattern_->length < calls.size()) {
+      if (const std::optional<Pattern> other = discover(calls, occasion)) {
+        pattern_ = other;
+        seen = occurrences(calls, *other);
+      }
+    }
+    if (!seen.empty()) {
+      found.used = last ? calls.size() : end_of(seen.back(), calls);
+      add_with_gaps(found.steps, calls.first(found.used), *pattern_, 3);
+    }
+  }
+  // A full buffer has to make room, whatever it holds.
+  if (occasion != Occasion::live)
+    found.used = std::max(found.used, last ? calls.size() : calls.size() / 2);
+  return found;
+}
+
+}  // namespace kerf::analysis

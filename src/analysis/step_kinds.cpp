@@ -1,0 +1,143 @@
+#include "analysis/step_kinds.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/repeats.hpp"
+#include "trace/hash.hpp"
+
+namespace kerf::analysis {
+namespace {
+
+constexpr std::size_t calls_that_tell_a_kind = 8192;
+constexpr std::size_t most_kinds = 32;
+// Attention's grid grows from token to token, and a prompt may differ from a token only in size.
+constexpr double least_likeness = 0.65;
+
+std::uint64_t sized_symbol(const Call& call) { return std::uint64_t{call.symbol} << 8 | call.size; }
+
+std::optional<trace::Duration> median_of(stats::Distribution& values) {
+  const std::optional<stats::Spread> spread = values.spread();
+  return spread ? std::optional(spread->median) : std::nullopt;
+}
+
+}  // namespace
+
+void StepKinds::begin(Open& step, const std::string& name, StepSource source) {
+  end(step);
+  step.open_ = true;
+  step.name_ = name;
+  step.source_ = source;
+}
+
+void StepKinds::add(Open& step, const Call& call) {
+  if (!step.open_) return;
+  if (step.kind_ != nullptr) return tally(step, call);
+  step.calls_.push_back(call);
+  if (step.calls_.size() == calls_that_tell_a_kind) settle(step);
+}
+
+void StepKinds::end(Open& step) {
+  step.open_ = false;
+  if (!step.calls_.empty()) settle(step);
+  if (step.kind_ == nullptr) return;
+  Totals& totals = std::exchange(step.kind_, nullptr)->totals;
+  ++totals.steps;
+  totals.all_timed = std::exchange(step.all_timed_, true) && totals.all_timed;
+  for (std::size_t i = 0; i < step.time_.size(); ++i) {
+    if (step.time_[i] > trace::Duration{}) totals.times[i].add(std::exchange(step.time_[i], {}));
+  }
+  ++steps_;
+  if (after_step) after_step();
+}
+
+void StepKinds::settle(Open& step) {
+  step.kind_ = &classify(step);
+  const Call& first = step.calls_.front();
+  const Call before = std::exchange(step.last_first_, first);
+  if (Kind* last = std::exchange(step.last_kind_, step.kind_)) {
+    const bool on_device = first.start != trace::Time{} && before.start != trace::Time{};
+    const trace::Duration period =
+        on_device ? first.start - before.start : first.launched - before.launched;
+    if (period > trace::Duration{}) last->totals.periods.add(period);
+  }
+  for (const Call& call : step.calls_) tally(step, call);
+  step.calls_.clear();
+}
+
+void StepKinds::tally(Open& step, const Call& call) {
+  Totals& totals = step.kind_->totals;
+  slot(totals.rows, call.row).add(call);
+  totals.dispatches += call.dispatches;
+  stats::accumulate(step.time_[call.dispatches == 0 ? 1 : 0], call.length);
+  step.all_timed_ = step.all_timed_ && call.loss == trace::Loss::none;
+}
+
+StepKinds::Kind& StepKinds::classify(const Open& step) {
+  std::uint64_t hash = trace::hash_text(step.name_, static_cast<std::uint64_t>(step.source_));
+  for (const Call& call : step.calls_) hash = (hash ^ sized_symbol(call)) * 0x9e3779b97f4a7c15 + 1;
+  if (by_hash_.size() == 65536) by_hash_.clear();
+  Kind*& best = by_hash_[hash];
+  if (best != nullptr) return *best;
+
+  Signature signature;
+  for (const Call& call : step.calls_) {
+    signature[0].push_back(call.symbol);
+    signature[1].push_back(sized_symbol(call));
+  }
+  for (auto& list : signature) std::sort(list.begin(), list.end());
+  double best_likeness = least_likeness;
+  std::size_t namesakes = 0;
+  for (Kind& kind : kinds_) {
+    if (&kind == others_ || kind.given_name != step.name_ || kind.source != step.source_) continue;
+    ++namesakes;
+    const double likeness =
+        (overlap(kind.signature[0], signature[0]) + overlap(kind.signature[1], signature[1])) / 2;
+    if (likeness <= best_likeness) continue;
+    best_likeness = likeness;
+    best = &kind;
+  }
+  if (best != nullptr) return *best;
+
+  if (kinds_.size() < most_kinds) {
+    const std::string base = step.name_.empty() ? "step" : step.name_;
+    const std::string name =
+        namesakes == 0 ? base : fmt::format("{} (kind {})", base, namesakes + 1);
+    return *(best =
+                 &kinds_.emplace_back(Kind{step.name_, name, step.source_, std::move(signature)}));
+  }
+  if (others_ == nullptr) others_ = &kinds_.emplace_back(Kind{"", "(other kinds)", step.source_});
+  return *(best = others_);
+}
+
+std::vector<StepKind> StepKinds::take(const Rows& rows) {
+  std::vector<StepKind> all;
+  for (Kind& kind : kinds_) {
+    if (kind.totals.steps == 0) continue;
+    Totals totals = std::exchange(kind.totals, {});
+    StepKind& made =
+        all.emplace_back(StepKind{kind.name, kind.source, totals.steps, totals.dispatches});
+    if (totals.all_timed) made.median = median_of(totals.times[rows.shows_probe() ? 1 : 0]);
+    made.period = median_of(totals.periods);
+    for (Rows::Line& line : rows.lines(totals.rows)) {
+      if (line.work.time) made.time = made.time.value_or(stats::Estimate{}) + *line.work.time;
+      const std::optional<stats::Estimate> mean = line.tally.time.mean();
+      made.rows.push_back({std::move(line.work), std::move(line.name), line.tally.calls,
+                           mean ? std::optional(mean->value) : std::nullopt});
+    }
+    // What sampling missed whole is missing from the sum, by an amount that nothing tells.
+    const auto unseen = [](const CallTally& row) { return row.time.skipped() > 0; };
+    const auto untimed = [](const StepRow& row) { return !row.time; };
+    if (made.time && std::any_of(totals.rows.begin(), totals.rows.end(), unseen) &&
+        std::any_of(made.rows.begin(), made.rows.end(), untimed)) {
+      made.time = {made.time->value, false};
+    }
+    sort_by_time(made.rows);
+  }
+  sort_by_time(all);
+  return all;
+}
+
+}  // namespace kerf::analysis

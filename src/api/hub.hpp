@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "kerf/probe.h"
+#include "probe/collector.hpp"
+#include "probe/op_table.hpp"
+
+namespace kerf::api {
+
+// The probe's one state: it gathers outcomes from the back ends, adds them up, logs the tables
+// and, under `kerf run`, writes them to the capture. Thread-safe.
+class Hub final : public probe::Source {
+ public:
+  // Never destroyed: its thread and its exit handler outlive static objects.
+  static Hub& get();
+
+  probe::Keys keys;
+
+  // These two need no `get`, which would be a tenth of a scope's cost.
+  static inline std::atomic<std::uint32_t> moment = 0;
+  static inline bool capturing = false;
+
+  void enable(bool on);
+  void reset();
+  void step(const char* name);
+  void adopt(std::shared_ptr<probe::Supply> supply);
+  void record(const probe::Outcome& outcome);
+  // Starts the thread that collects, unless the probe is off or it runs already.
+  void start();
+  // Takes in what has finished, on the calling thread.
+  void refresh();
+  probe::OpTable table();
+
+  void set_log(kerf_log callback, void* user, std::uint32_t every);
+  void log(const std::string& text);
+  // Nothing is said twice, since a cause tends to come up at every step.
+  void log_once(const std::string& text);
+
+  State collect(probe::Journal& journal) override;
+  void count(probe::InFlight& /*in_flight*/) const override {}
+  void drain(probe::Journal& journal, trace::Time deadline) override;
+
+ private:
+  struct alignas(64) Inbox {
+    std::mutex mutex;
+    probe::Outcomes outcomes;
+  };
+
+  Hub();
+  bool gather(probe::Journal& journal, bool all);
+  void write(probe::Journal& journal);
+  void tally();
+  void lock_for_fork();
+  void unlock_after_fork();
+
+  std::array<Inbox, 8> inboxes_;
+  // That of the process in which the thread was started, from 1.
+  std::atomic<unsigned> started_generation_ = 0;
+
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<probe::Supply>> supplies_;
+  probe::OpTable table_;
+  // As it was when it was last logged.
+  probe::OpTable logged_;
+
+  std::recursive_mutex log_mutex_;
+  kerf_log log_ = nullptr;
+  void* log_user_ = nullptr;
+  std::vector<std::string> said_;
+  bool every_was_set_ = false;
+  std::atomic<std::uint32_t> every_ = 0;
+
+  // Only for the collector.
+  probe::Outcomes outcomes_;
+  std::uint32_t keys_written_ = 0;
+};
+
+}  // namespace kerf::api

@@ -1,0 +1,244 @@
+// The probe's C functions.
+#include "kerf/probe.h"
+
+#include <algorithm>
+
+#include "api/hub.hpp"
+#include "gpu/probe.hpp"
+#include "probe/environment.hpp"
+#include "probe/recorder.hpp"
+#include "trace/error.hpp"
+
+int kerf_probe_on = 0;
+
+namespace kerf::api {
+namespace {
+
+using trace::Loss;
+
+// No exception may reach the engine.
+template <class Work>
+auto shielded(Work&& work) noexcept -> decltype(work()) {
+  try {
+    return work();
+  } catch (const std::exception& error) {
+    probe::guard(
+        [&] { Hub::get().log_once(std::string("the probe cannot time this: ") + error.what()); });
+    return decltype(work())();
+  }
+}
+
+probe::Stream* stream_of(kerf_stream* handle) { return reinterpret_cast<probe::Stream*>(handle); }
+kerf_stream* handle_of(probe::Stream* stream) { return reinterpret_cast<kerf_stream*>(stream); }
+
+kerf_stream* adopt(const probe::Attachment& attachment) {
+  if (attachment.supply) Hub::get().adopt(attachment.supply);
+  // An engine may ask for profiling only when the probe is on.
+  if (attachment.obstacle != nullptr && kerf_probe_enabled() != 0)
+    Hub::get().log_once(attachment.obstacle);
+  Hub::get().start();
+  return handle_of(attachment.stream);
+}
+
+// How many keys there were when one was last checked.
+std::atomic<std::uint32_t> keys_known = 0;
+
+// Counts the loss if it is not.
+[[gnu::noinline]] bool is_new_key(kerf_key key) {
+  Hub& hub = Hub::get();
+  const std::uint32_t keys = keys_known = hub.keys.size();
+  if (key != 0 && key <= keys) return true;
+  if (key != 0) hub.log_once("a scope has a key that kerf_probe_key did not give.");
+  hub.record({{0, Hub::moment}, {.loss = key == 0 ? Loss::table_full : Loss::bad_record}});
+  return false;
+}
+
+bool is_key(kerf_key key) {
+  return key - 1 < keys_known.load(std::memory_order_relaxed) || is_new_key(key);
+}
+
+probe::Ticket ticket_for(kerf_key key) {
+  probe::Ticket ticket{key, Hub::moment.load(std::memory_order_relaxed)};
+  if (Hub::capturing) [[unlikely]] {
+    ticket.thread = probe::this_thread();
+    ticket.time = probe::now();
+  }
+  return ticket;
+}
+
+void add_native(kerf_stream* stream, kerf_key key, void* native) {
+  if (kerf_probe_enabled() == 0 || stream == nullptr) return;
+  shielded([&] {
+    if (native == nullptr) throw Error("the event or pass descriptor is null.");
+    if (is_key(key)) stream_of(stream)->add(ticket_for(key), native);
+  });
+}
+
+kerf_row row_of(kerf_key key, const probe::OpTable& table) {
+  const trace::Scope& scope = Hub::get().keys[key];
+  const probe::OpTally& tally = table.all[key];
+  kerf_row row{scope.name.c_str(), key, tally.calls, tally.calls - tally.lost,
+               static_cast<std::uint64_t>(tally.total.count())};
+  if (table.steps > 0)
+    row.calls_per_step =
+        static_cast<double>(tally.calls - table.before_steps[key].calls) / table.steps;
+  if (row.total_ns == 0) return row;
+  row.mean_ns = (row.total_ns + row.timed_calls / 2) / row.timed_calls;
+  const double calls_per_ns =
+      static_cast<double>(row.timed_calls) / static_cast<double>(row.total_ns);
+  row.gflop_per_s = static_cast<double>(scope.flops) * calls_per_ns;
+  row.gb_per_s = static_cast<double>(scope.bytes) * calls_per_ns;
+  return row;
+}
+
+// Under `kerf run`, the tables are kerf's to print.
+[[gnu::constructor]] void switch_on_if_asked() {
+  shielded([] {
+    const std::string timing = probe::setting("KERF_TIMING");
+    if (timing == "1") return Hub::get().enable(true);
+    if (!timing.empty() && timing != "0")
+      probe::say("KERF_TIMING is neither 0 nor 1, and is ignored");
+    if (timing == "0" || probe::setting(probe::capture_variable).empty()) return;
+    Hub::get();
+    kerf_probe_on = 1;
+  });
+}
+
+}  // namespace
+}  // namespace kerf::api
+
+using namespace kerf;
+using namespace kerf::api;
+
+void kerf_probe_enable(int on) {
+  shielded([&] { Hub::get().enable(on != 0); });
+}
+
+void kerf_probe_reset() {
+  shielded([] { Hub::get().reset(); });
+}
+
+kerf_key kerf_probe_key(const kerf_op* op) {
+  return shielded([&] {
+    if (op == nullptr) throw Error("kerf_probe_key was given no op.");
+    const auto text = [](const char* given) { return given == nullptr ? "" : given; };
+    return Hub::get().keys.find(
+        {text(op->op), text(op->type), std::to_array(op->shape), op->bytes, op->flops});
+  });
+}
+
+kerf_vulkan* kerf_probe_open_vulkan(void (*get_instance_proc_addr)(), VkInstance_T* instance,
+                                    VkPhysicalDevice_T* physical, VkDevice_T* device,
+                                    uint32_t queue_family) {
+  return shielded([&] {
+    const auto opened =
+        vulkan::open_probe(get_instance_proc_addr, instance, physical, device, queue_family);
+    Hub::get().adopt(opened);
+    return reinterpret_cast<kerf_vulkan*>(opened.get());
+  });
+}
+
+void kerf_probe_close_vulkan(kerf_vulkan* vulkan) {
+  if (vulkan != nullptr) shielded([&] { reinterpret_cast<vulkan::ProbeDevice*>(vulkan)->close(); });
+}
+
+kerf_stream* kerf_probe_attach_vulkan(kerf_vulkan* vulkan, VkCommandBuffer_T* commands) {
+  if (vulkan == nullptr) return nullptr;
+  return shielded(
+      [&] { return adopt({reinterpret_cast<vulkan::ProbeDevice*>(vulkan)->attach(commands)}); });
+}
+
+kerf_stream* kerf_probe_attach_opencl(_cl_command_queue* queue) {
+  return shielded([&] { return adopt(opencl::attach_probe(queue)); });
+}
+
+kerf_stream* kerf_probe_attach_cuda([[maybe_unused]] CUstream_st* stream) {
+  return shielded([&]() -> kerf_stream* {
+#ifdef KERF_HAS_CUDA
+    return adopt(cuda::attach_probe(stream));
+#else
+    throw Error("this kerf was built without CUDA.");
+#endif
+  });
+}
+
+kerf_stream* kerf_probe_attach_metal([[maybe_unused]] void* command_buffer) {
+  return shielded([&]() -> kerf_stream* {
+#ifdef KERF_HAS_METAL
+    return adopt(metal::attach_probe(command_buffer));
+#else
+    throw Error("this kerf was built without Metal.");
+#endif
+  });
+}
+
+void kerf_probe_detach(kerf_stream* stream) {
+  if (stream != nullptr) shielded([&] { stream_of(stream)->detach(); });
+}
+
+kerf_scope kerf_probe_open_scope(kerf_stream* stream, kerf_key key) {
+  return shielded([&] {
+    if (stream == nullptr || !is_key(key)) return kerf_scope{};
+    return kerf_scope{stream, stream_of(stream)->begin(ticket_for(key))};
+  });
+}
+
+void kerf_probe_close_scope(kerf_stream* stream, uint64_t token) {
+  shielded([&] { stream_of(stream)->end(token); });
+}
+
+void kerf_probe_opencl_event(kerf_stream* stream, kerf_key key, _cl_event* event) {
+  add_native(stream, key, event);
+}
+
+void kerf_probe_metal_encoder(kerf_stream* stream, kerf_key key, void* pass_descriptor) {
+  add_native(stream, key, pass_descriptor);
+}
+
+void kerf_probe_record(kerf_key key, uint64_t nanoseconds) {
+  if (kerf_probe_enabled() == 0) return;
+  // An end before its start, in unsigned numbers.
+  const probe::Length length = nanoseconds >> 60 != 0
+                                   ? probe::Length{.loss = Loss::reversed_timestamps}
+                                   : probe::Length{trace::Duration(nanoseconds)};
+  shielded([&] {
+    if (is_key(key)) Hub::get().record({ticket_for(key), length});
+  });
+}
+
+void kerf_probe_step(const char* name) {
+  if (kerf_probe_enabled() != 0) shielded([&] { Hub::get().step(name); });
+}
+
+size_t kerf_probe_top(kerf_order order, kerf_row* rows, size_t capacity) {
+  return shielded([&] {
+    const probe::OpTable table = Hub::get().table();
+    std::vector<kerf_row> all;
+    for (kerf_key key = 1; key < table.all.size(); ++key) {
+      if (table.all[key].calls > 0) all.push_back(row_of(key, table));
+    }
+    const auto field = order == KERF_BY_MEAN ? &kerf_row::mean_ns : &kerf_row::total_ns;
+    std::stable_sort(all.begin(), all.end(),
+                     [field](const kerf_row& a, const kerf_row& b) { return a.*field > b.*field; });
+    const std::size_t count = rows == nullptr ? 0 : std::min(capacity, all.size());
+    std::copy_n(all.begin(), count, rows);
+    return count;
+  });
+}
+
+uint64_t kerf_probe_steps() {
+  return shielded([] { return Hub::get().table().steps; });
+}
+
+uint64_t kerf_probe_lost() {
+  return shielded([] {
+    std::uint64_t lost = 0;
+    const probe::OpTable table = Hub::get().table();
+    for (const auto& [cause, count] : table.losses) lost += count;
+    return lost;
+  });
+}
+
+void kerf_probe_log(kerf_log log, void* user, uint32_t every_steps) {
+  shielded([&] { Hub::get().set_log(log, user, every_steps); });
+}

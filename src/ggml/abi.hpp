@@ -1,0 +1,40 @@
+// What kerf relies on in ggml, from 0.9 to 0.21. Enumerations change between those releases, so
+// ops and types are known only by the names that the library gives them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace kerf::ggml {
+
+inline constexpr unsigned oldest_minor = 9;
+inline constexpr unsigned newest_minor = 21;
+
+// The start of a ggml_tensor.
+struct Tensor {
+  int type;
+  void* buffer;
+  std::array<std::int64_t, 4> sizes;
+  std::array<std::size_t, 4> strides;
+  int op;
+  std::array<std::int32_t, 16> parameters;
+  std::int32_t flags;
+  std::array<const Tensor*, 10> sources;
+};
+
+struct Library {
+  // The description tells SILU from GELU, where the name is UNARY for both.
+  const char* (*op_name)(int op) = nullptr;
+  const char* (*op_desc)(const Tensor* node) = nullptr;
+  const char* (*type_name)(int type) = nullptr;
+  std::size_t (*type_size)(int type) = nullptr;
+  std::int64_t (*blck_size)(int type) = nullptr;
+  int (*graph_n_nodes)(void* graph) = nullptr;
+  const Tensor* const* (*graph_nodes)(void* graph) = nullptr;
+  bool (*is_empty)(const Tensor* node) = nullptr;
+  int (*backend_graph_compute_async)(void* backend, void* graph) = nullptr;
+  int (*backend_sched_graph_compute_async)(void* scheduler, void* graph) = nullptr;
+};
+
+}  // namespace kerf::ggml

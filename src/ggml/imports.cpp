@@ -1,0 +1,185 @@
+#include "ggml/imports.hpp"
+
+#include <dlfcn.h>
+
+#if defined(__linux__) && defined(__LP64__)
+#define KERF_HAS_ELF
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace kerf::ggml {
+namespace {
+
+struct Slot {
+  void** address;
+  // The loader made it read-only once it had filled it.
+  bool sealed;
+};
+
+#ifdef KERF_HAS_ELF
+
+#ifdef __aarch64__
+bool is_import(std::uint64_t type) {
+  return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
+}
+#elif defined(__x86_64__)
+bool is_import(std::uint64_t type) {
+  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+}
+#else
+bool is_import(std::uint64_t /*type*/) { return false; }
+#endif
+
+std::uintptr_t page_of(std::uintptr_t address) {
+  return address & ~(static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE)) - 1);
+}
+
+template <class Value>
+Value* at(std::uintptr_t address) {
+  return reinterpret_cast<Value*>(address);  // NOLINT(performance-no-int-to-ptr): ELF's addresses
+}
+
+std::vector<dl_phdr_info> list_objects() {
+  // Nothing may throw while the loader's lock is held.
+  std::vector<dl_phdr_info> objects;
+  objects.reserve(4096);
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t /*size*/, void* data) {
+        auto& list = *static_cast<std::vector<dl_phdr_info>*>(data);
+        list.push_back(*object);
+        return list.size() == list.capacity() ? 1 : 0;
+      },
+      &objects);
+  return objects;
+}
+
+std::vector<Slot> slots_in(const dl_phdr_info& object, std::string_view name) {
+  const Elf64_Dyn* dynamic = nullptr;
+  std::uintptr_t sealed_start = 0;
+  std::uintptr_t sealed_end = 0;
+  for (const Elf64_Phdr& header : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+    const std::uintptr_t start = object.dlpi_addr + header.p_vaddr;
+    if (header.p_type == PT_DYNAMIC) dynamic = at<const Elf64_Dyn>(start);
+    if (header.p_type != PT_GNU_RELRO) continue;
+    sealed_start = page_of(start);
+    sealed_end = page_of(start + header.p_memsz);
+  }
+  const auto value_of = [dynamic](Elf64_Sxword tag) -> std::uintptr_t {
+    for (const Elf64_Dyn* entry = dynamic; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == tag) return entry->d_un.d_val;
+    }
+    return 0;
+  };
+  // glibc makes these absolute, except in a table that it cannot write.
+  const auto address_of = [&](Elf64_Sxword tag) {
+    const std::uintptr_t value = value_of(tag);
+    return value < object.dlpi_addr ? object.dlpi_addr + value : value;
+  };
+  const auto* symbols = at<const Elf64_Sym>(address_of(DT_SYMTAB));
+  const auto* names = at<const char>(address_of(DT_STRTAB));
+
+  std::vector<Slot> slots;
+  for (const auto& [table, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
+    for (const Elf64_Rela& entry :
+         std::span(at<const Elf64_Rela>(address_of(table)), value_of(size) / sizeof(Elf64_Rela))) {
+      if (!is_import(ELF64_R_TYPE(entry.r_info)) ||
+          names + symbols[ELF64_R_SYM(entry.r_info)].st_name != name) {
+        continue;
+      }
+      const std::uintptr_t address = object.dlpi_addr + entry.r_offset;
+      slots.push_back({at<void*>(address), address >= sealed_start && address < sealed_end});
+    }
+  }
+  return slots;
+}
+
+std::vector<Slot> slots_in(const std::string& path, std::string_view name) {
+  for (const dl_phdr_info& object : list_objects()) {
+    if (object.dlpi_name == path) return slots_in(object, name);
+  }
+  return {};
+}
+
+bool write(const Slot& slot, void* value) {
+  void* page = at<void>(page_of(reinterpret_cast<std::uintptr_t>(slot.address)));
+  if (slot.sealed && ::mprotect(page, 1, PROT_READ | PROT_WRITE) != 0) return false;
+  __atomic_store_n(slot.address, value, __ATOMIC_RELEASE);
+  if (slot.sealed) ::mprotect(page, 1, PROT_READ);
+  return true;
+}
+
+#else
+
+std::vector<Slot> slots_in(const std::string& /*path*/, std::string_view /*name*/) { return {}; }
+bool write(const Slot& /*slot*/, void* /*value*/) { return false; }
+
+#endif
+
+// Keeps another thread from unloading an object while it is read.
+class Held {
+ public:
+  explicit Held(const std::string& path)
+      : handle_(::dlopen(path.empty() ? nullptr : path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {}
+  Held(const Held&) = delete;
+  Held& operator=(const Held&) = delete;
+  ~Held() {
+    if (handle_ != nullptr) ::dlclose(handle_);
+    // The program must not find our failures.
+    ::dlerror();
+  }
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  void* find(const char* name) const {
+    return handle_ == nullptr ? nullptr : ::dlsym(handle_, name);
+  }
+
+ private:
+  void* handle_;
+};
+
+}  // namespace
+
+std::vector<std::string> loaded_objects() {
+  std::vector<std::string> paths;
+#ifdef KERF_HAS_ELF
+  for (const dl_phdr_info& object : list_objects()) paths.emplace_back(object.dlpi_name);
+#endif
+  return paths;
+}
+
+void* exported_by(const std::string& object, const char* name) { return Held(object).find(name); }
+
+std::string object_holding(const void* address) {
+  Dl_info info{};
+  return ::dladdr(address, &info) == 0 || info.dli_fname == nullptr ? "" : info.dli_fname;
+}
+
+void* imported_by(const std::string& object, const char* name) {
+  const Held held(object);
+  const std::vector<Slot> slots = held ? slots_in(object, name) : std::vector<Slot>();
+  if (slots.empty()) return nullptr;
+  void* target = *slots.front().address;
+  Dl_info info{};
+  // Until its first call, a lazy slot points at a stub in the object itself.
+  const bool named = ::dladdr(target, &info) != 0 && info.dli_saddr == target;
+  if (named || object_holding(target) != object_holding(slots.front().address)) return target;
+  void* global = exported_by("", name);
+  return global != nullptr ? global : held.find(name);
+}
+
+bool redirect(const std::string& object, const char* name, void* to) {
+  const Held held(object);
+  bool done = false;
+  for (const Slot& slot : held ? slots_in(object, name) : std::vector<Slot>()) {
+    done = write(slot, to) || done;
+  }
+  return done;
+}
+
+}  // namespace kerf::ggml

@@ -1,0 +1,151 @@
+#include "gpu/probe.hpp"
+
+#include <atomic>
+#include <map>
+#include <utility>
+
+#include "gpu/metal/timestamps.hpp"
+#include "probe/platform.hpp"
+#include "trace/error.hpp"
+
+namespace kerf::metal {
+namespace {
+
+using trace::Loss;
+
+class Device final : public probe::Supply {
+ public:
+  explicit Device(MTL::Device* device) : device_(NS::RetainPtr(device)), samples_(device) {}
+
+  SamplePool& samples() { return samples_; }
+
+  // Null if the timer does not work. The first call waits for the device once, to check it.
+  const probe::DeviceClock* clock() {
+    std::call_once(checked_, [this] {
+      const auto pool = autorelease_pool();
+      if (const std::optional<double> tick_ns = check_timer(device_.get(), samples_))
+        clock_.emplace(64, *tick_ns);
+    });
+    return clock_ ? &*clock_ : nullptr;
+  }
+
+  void expect() { ++in_flight_; }
+
+  void deliver(probe::Outcomes& outcomes) {
+    const std::lock_guard lock(mutex_);
+    probe::hand_over(outcomes, ready_);
+    --in_flight_;
+  }
+
+  State collect(probe::Outcomes& outcomes, bool /*all*/) override {
+    const std::lock_guard lock(mutex_);
+    probe::hand_over(ready_, outcomes);
+    return in_flight_ > 0 ? State::busy : State::idle;
+  }
+
+ private:
+  NS::SharedPtr<MTL::Device> device_;
+  SamplePool samples_;
+  std::once_flag checked_;
+  std::optional<probe::DeviceClock> clock_;
+  std::atomic<unsigned> in_flight_ = 0;
+  std::mutex mutex_;
+  probe::Outcomes ready_;
+};
+
+// Lives in the completion handler, which Metal frees even if the buffer is never committed.
+class Encoders {
+ public:
+  explicit Encoders(Device& device) : device_(device) { device_.expect(); }
+  Encoders(const Encoders&) = delete;
+  Encoders& operator=(const Encoders&) = delete;
+  ~Encoders() { settle(Loss::result_missing); }
+
+  void add(const probe::Ticket& ticket, MTL::ComputePassDescriptor* pass) {
+    probe::Length& length = outcomes_.emplace_back(probe::Outcome{ticket}).length;
+    std::optional<SamplePair>& pair = pairs_.emplace_back();
+    if (pass == nullptr || device_.clock() == nullptr) {
+      length.loss = pass == nullptr ? Loss::unsupported_command_buffer : Loss::no_timer;
+      return;
+    }
+    pair = device_.samples().acquire();
+    if (!pair) length.loss = Loss::timestamps_exhausted;
+    if (pair && !pair->attach_to(pass)) length.loss = Loss::unsupported_command_buffer;
+  }
+
+  void settle(Loss loss) noexcept {
+    if (std::exchange(settled_, true)) return;
+    const auto pool = autorelease_pool();
+    for (std::size_t i = 0; i < pairs_.size(); ++i) {
+      if (!pairs_[i]) continue;
+      const std::optional<probe::Ticks> ticks = pairs_[i]->resolve();
+      device_.samples().release(*pairs_[i]);
+      probe::Length& length = outcomes_[i].length;
+      if (length.loss == Loss::none)
+        length.loss = loss != Loss::none || ticks ? loss : Loss::result_missing;
+      if (length.loss == Loss::none)
+        length = device_.clock()->measure(*ticks, probe::now() - begun_);
+    }
+    device_.deliver(outcomes_);
+  }
+
+ private:
+  Device& device_;
+  trace::Time begun_ = probe::now();
+  probe::Outcomes outcomes_;
+  std::vector<std::optional<SamplePair>> pairs_;
+  bool settled_ = false;
+};
+
+class CommandBuffer final : public probe::Stream {
+ public:
+  CommandBuffer(Device& device, MTL::CommandBuffer* handle) : device_(device), handle_(handle) {}
+
+  // Apple's GPUs take no sample inside an encoder.
+  std::uint64_t begin(const probe::Ticket& ticket) override {
+    encoders().add(ticket, nullptr);
+    return 0;
+  }
+  void end(std::uint64_t /*token*/) override {}
+
+  void add(const probe::Ticket& ticket, void* pass) override {
+    encoders().add(ticket, static_cast<MTL::ComputePassDescriptor*>(pass));
+  }
+
+  void detach() override { delete this; }
+
+ private:
+  Encoders& encoders() {
+    if (encoders_) return *encoders_;
+    const std::shared_ptr<Encoders> held = encoders_ = std::make_shared<Encoders>(device_);
+    handle_->addCompletedHandler(^(MTL::CommandBuffer* done) {
+      const MTL::CommandBufferStatus status = done->status();
+      if (status >= MTL::CommandBufferStatusCompleted) {
+        held->settle(status == MTL::CommandBufferStatusError ? Loss::failed : Loss::none);
+      }
+    });
+    return *encoders_;
+  }
+
+  Device& device_;
+  MTL::CommandBuffer* handle_;
+  std::shared_ptr<Encoders> encoders_;
+};
+
+}  // namespace
+
+probe::Attachment attach_probe(void* command_buffer) {
+  static auto* const mutex = new std::mutex;
+  static auto* const devices = new std::map<MTL::Device*, std::shared_ptr<Device>>;
+  if (command_buffer == nullptr) throw Error("the Metal command buffer is null.");
+  auto* const handle = static_cast<MTL::CommandBuffer*>(command_buffer);
+  MTL::Device* const hardware = handle->commandQueue()->device();
+  const auto pool = autorelease_pool();
+  const std::lock_guard lock(*mutex);
+  std::shared_ptr<Device>& device = (*devices)[hardware];
+  const bool is_new = !device;
+  if (is_new) device = std::make_shared<Device>(hardware);
+  return {new CommandBuffer(*device, handle), is_new ? device : nullptr};
+}
+
+}  // namespace kerf::metal

@@ -1,0 +1,177 @@
+#include "gpu/probe.hpp"
+
+#include <map>
+#include <utility>
+
+#include "gpu/vulkan/facts.hpp"
+#include "gpu/vulkan/timestamps.hpp"
+#include "probe/platform.hpp"
+#include "trace/error.hpp"
+
+namespace kerf::vulkan {
+namespace {
+
+using trace::Loss;
+
+// A command buffer keeps its stamps until it is attached again, in case it is submitted again.
+constexpr std::size_t command_buffers_kept = 256;
+
+class Recording final : public probe::Stream {
+ public:
+  Recording(StampPool& pool, std::mutex& mutex, VkCommandBuffer commands, bool can_time)
+      : stamps_(pool), mutex_(mutex), commands_(commands), can_time_(can_time) {}
+
+  std::uint64_t begin(const probe::Ticket& ticket) override {
+    entries_.push_back({ticket, stamp(), unended});
+    return entries_.size() - 1;
+  }
+
+  void end(std::uint64_t token) override {
+    if (token >= entries_.size()) throw Error("a scope ended after its stream was detached.");
+    entries_[token].end = stamp();
+  }
+
+  void detach() override {
+    stamps_.copy_results(commands_);
+    stamps_.arm();
+    const std::lock_guard lock(mutex_);
+    phase_ = Phase::pending;
+  }
+
+  // The rest need the mutex.
+
+  bool is_pending() const { return phase_ == Phase::pending; }
+  bool is_idle() const { return phase_ == Phase::read; }
+
+  // Unless it is known to be `over`, only if all results are there.
+  void take(const probe::DeviceClock& clock, probe::Outcomes& outcomes, bool over) {
+    if (phase_ == Phase::read && over) note_replay(outcomes);
+    if (phase_ != Phase::pending || !(over || stamps_.delivered())) return;
+    const std::vector<std::uint64_t> ticks = stamps_.read();
+    const trace::Duration window = probe::now() - attached_;
+    for (const Entry& entry : entries_)
+      outcomes.push_back({entry.ticket, measure(entry, clock, ticks, window)});
+    phase_ = Phase::read;
+    if (!over) stamps_.arm();
+    watching_ = !over;
+  }
+
+  void restart() {
+    stamps_.expect(stamps_.written());
+    stamps_.clear();
+    entries_.clear();
+    attached_ = probe::now();
+    phase_ = Phase::recording;
+  }
+
+ private:
+  enum class Phase { recording, pending, read };
+  static constexpr uint32_t no_stamp = ~0U;
+  static constexpr uint32_t unended = no_stamp - 1;
+
+  struct Entry {
+    probe::Ticket ticket;
+    uint32_t begin;
+    uint32_t end;
+  };
+
+  uint32_t stamp() {
+    return can_time_ && stamps_.reserve(commands_, 1) ? stamps_.write(commands_) : no_stamp;
+  }
+
+  probe::Length measure(const Entry& entry, const probe::DeviceClock& clock,
+                        const std::vector<std::uint64_t>& all, trace::Duration window) const {
+    if (std::max(entry.begin, entry.end) >= unended) [[unlikely]] {
+      return {.loss = !can_time_             ? Loss::no_timer
+                      : entry.end == unended ? Loss::unfinished
+                                             : Loss::timestamps_exhausted};
+    }
+    const probe::Ticks ticks{all[entry.begin], all[entry.end]};
+    if (std::max(ticks.begin, ticks.end) == Stamps::missing) return {.loss = Loss::result_missing};
+    return clock.measure(ticks, window);
+  }
+
+  // How often it ran again, nothing tells.
+  void note_replay(probe::Outcomes& outcomes) {
+    if (!std::exchange(watching_, false) || stamps_.count() == 0 || !stamps_.delivered()) return;
+    for (const Entry& entry : entries_)
+      outcomes.push_back({entry.ticket, {.loss = Loss::unsupported_command_buffer}});
+  }
+
+  Stamps stamps_;
+  std::vector<Entry> entries_;
+  std::mutex& mutex_;
+  VkCommandBuffer commands_;
+  bool can_time_;
+  trace::Time attached_;
+  Phase phase_ = Phase::read;
+  bool watching_ = false;
+};
+
+class Device final : public ProbeDevice {
+ public:
+  Device(const Facts& facts, const DeviceApi& api, uint32_t family)
+      : api_(api),
+        pool_(std::in_place, api_, facts.memory),
+        clock_(facts.record.timer_bits, facts.tick_ns),
+        can_time_(facts.can_time(family)) {}
+
+  probe::Stream* attach(VkCommandBuffer commands) override {
+    if (commands == nullptr) throw Error("the command buffer is null.");
+    const std::lock_guard lock(mutex_);
+    if (recordings_.size() >= command_buffers_kept) {
+      for (auto& [handle, recording] : recordings_)
+        recording.take(clock_, ready_, recording.is_idle());
+      std::erase_if(recordings_, [](const auto& item) { return item.second.is_idle(); });
+    }
+    Recording& recording =
+        recordings_.try_emplace(commands, *pool_, mutex_, commands, can_time_).first->second;
+    recording.take(clock_, ready_, true);
+    recording.restart();
+    return &recording;
+  }
+
+  void close() override {
+    const std::lock_guard lock(mutex_);
+    for (auto& [handle, recording] : recordings_) recording.take(clock_, ready_, true);
+    recordings_.clear();
+    pool_.reset();
+  }
+
+  State collect(probe::Outcomes& outcomes, bool all) override {
+    const std::lock_guard lock(mutex_);
+    bool busy = false;
+    for (auto& [handle, recording] : recordings_) {
+      recording.take(clock_, ready_, all);
+      busy = busy || recording.is_pending();
+    }
+    probe::hand_over(ready_, outcomes);
+    return !pool_ ? State::closed : busy ? State::busy : State::idle;
+  }
+
+ private:
+  DeviceApi api_;
+  std::optional<StampPool> pool_;
+  probe::DeviceClock clock_;
+  bool can_time_;
+  std::mutex mutex_;
+  std::map<VkCommandBuffer, Recording> recordings_;
+  probe::Outcomes ready_;
+};
+
+}  // namespace
+
+std::shared_ptr<ProbeDevice> open_probe(void (*get_function)(), VkInstance instance,
+                                        VkPhysicalDevice physical, VkDevice device,
+                                        uint32_t family) {
+  if (get_function == nullptr || instance == nullptr || physical == nullptr || device == nullptr) {
+    throw Error("kerf_probe_open_vulkan was given a null pointer.");
+  }
+  const auto get = reinterpret_cast<PFN_vkGetInstanceProcAddr>(get_function);
+  const Facts facts(InstanceApi(get, instance, VK_API_VERSION_1_0), physical);
+  const DeviceApi api(
+      reinterpret_cast<PFN_vkGetDeviceProcAddr>(get(instance, "vkGetDeviceProcAddr")), device);
+  return std::make_shared<Device>(facts, api, family);
+}
+
+}  // namespace kerf::vulkan

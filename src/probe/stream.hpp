@@ -1,0 +1,61 @@
+// What a back end provides for the probe.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "probe/device_clock.hpp"
+#include "trace/error.hpp"
+
+namespace kerf::probe {
+
+// What is known of a scope when it begins.
+struct Ticket {
+  std::uint32_t key = 0;
+  // Counts steps and resets.
+  std::uint32_t moment = 0;
+  // These two only for a capture.
+  trace::ThreadId thread{};
+  trace::Time time{};
+};
+
+struct Outcome {
+  Ticket ticket;
+  Length length;
+};
+
+using Outcomes = std::vector<Outcome>;
+
+// A command buffer, queue or stream of the engine's.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Returns what `end` takes.
+  virtual std::uint64_t begin(const Ticket& ticket) = 0;
+  virtual void end(std::uint64_t token) = 0;
+  // Times an object of the API's own: an event or an encoder.
+  virtual void add(const Ticket& /*ticket*/, void* /*native*/) {
+    throw Error("the stream belongs to another API.");
+  }
+  virtual void detach() = 0;
+};
+
+// Where outcomes turn up. Thread-safe.
+class Supply {
+ public:
+  enum class State { idle, busy, closed };
+
+  virtual ~Supply() = default;
+  // Appends those of the work that has finished, or with `all` of the rest too, as lost.
+  virtual State collect(Outcomes& outcomes, bool all) = 0;
+};
+
+// Moves them all, without a copy where it can.
+inline void hand_over(Outcomes& from, Outcomes& to) {
+  if (to.empty()) return to.swap(from);
+  to.insert(to.end(), from.begin(), from.end());
+  from.clear();
+}
+
+}  // namespace kerf::probe

@@ -1,0 +1,99 @@
+#include "stats/estimate.hpp"
+
+#include <array>
+#include <cmath>
+
+namespace kerf::stats {
+namespace {
+
+using std::chrono::nanoseconds;
+
+// Student's t for 95% on both sides; the series is within 0.5% of it.
+double t_quantile(std::uint64_t freedom) {
+  constexpr std::array first{12.706, 4.303, 3.182, 2.776};
+  if (freedom <= first.size()) return first[freedom - 1];
+  const auto n = static_cast<double>(freedom);
+  return 1.96 + 2.372 / n + 3.2 / (n * n);
+}
+
+nanoseconds to_duration(double ns) { return nanoseconds(std::llround(std::min(ns, 0x1p62))); }
+
+double to_ns(nanoseconds duration) { return static_cast<double>(duration.count()); }
+
+}  // namespace
+
+Estimate Estimate::operator+(const Estimate& other) const {
+  Estimate sum{value, exact && other.exact};
+  accumulate(sum.value, other.value);
+  if (!sum.exact && (exact || error) && (other.exact || other.error)) {
+    sum.error = to_duration(std::hypot(to_ns(error.value_or(nanoseconds{})),
+                                       to_ns(other.error.value_or(nanoseconds{}))));
+  }
+  return sum;
+}
+
+Estimate Estimate::operator/(std::uint64_t count) const {
+  const auto part = [count](nanoseconds whole) {
+    return nanoseconds((static_cast<std::uint64_t>(whole.count()) + count / 2) / count);
+  };
+  return {part(value), exact, error ? std::optional(part(*error)) : std::nullopt};
+}
+
+void Estimator::Moments::add(const Moments& other) {
+  weights += other.weights;
+  first += other.first;
+  second += other.second;
+}
+
+double Estimator::Moments::squares_about(double mean) const {
+  return std::max(second - 2 * mean * first + mean * mean * weights, 0.0);
+}
+
+void Estimator::add_sampled(double value, double stands_for) {
+  const auto by = [value](double weight) {
+    return Moments{weight, weight * value, weight * value * value};
+  };
+  ++sampled_;
+  weighted_.add(by(stands_for));
+  squared_.add(by(stands_for * stands_for));
+}
+
+void Estimator::merge(const Estimator& other) {
+  seen_ += other.seen_;
+  skipped_ += other.skipped_;
+  accumulate(seen_total_, other.seen_total_);
+  longest_ = std::max(longest_, other.longest_);
+  sampled_ += other.sampled_;
+  weighted_.add(other.weighted_);
+  squared_.add(other.squared_);
+}
+
+std::optional<Estimate> Estimator::total() const {
+  if (seen_ == 0) return std::nullopt;
+  Estimate estimate{seen_total_, skipped_ == 0};
+  if (estimate.exact) return estimate;
+  const auto unseen = static_cast<double>(skipped_);
+  double mean = to_ns(seen_total_);
+  if (sampled_ > 0) {
+    mean = weighted_.first / weighted_.weights;
+  } else if (seen_ > 1) {
+    // All that there is are a kernel's first calls, of which one often includes its compilation.
+    mean = to_ns(seen_total_ - longest_) / static_cast<double>(seen_ - 1);
+  }
+  accumulate(estimate.value, to_duration(unseen * mean));
+  if (sampled_ < 2) return estimate;
+  // The doubt about the mean, and the unseen values' own scatter about it.
+  const double unbiased = static_cast<double>(sampled_) / static_cast<double>(sampled_ - 1);
+  const double of_mean = squared_.squares_about(mean) / (weighted_.weights * weighted_.weights);
+  const double of_one = weighted_.squares_about(mean) / weighted_.weights;
+  estimate.error = to_duration(t_quantile(sampled_ - 1) *
+                               std::sqrt(unbiased * unseen * (unseen * of_mean + of_one)));
+  return estimate;
+}
+
+std::optional<Estimate> Estimator::mean() const {
+  const std::optional<Estimate> sum = total();
+  return sum ? std::optional(*sum / (seen_ + skipped_)) : std::nullopt;
+}
+
+}  // namespace kerf::stats
