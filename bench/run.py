@@ -55,10 +55,10 @@ class Way:
     def instructions(self, workload: str, count: Callable[[Path], int] = all_instructions) -> float:
         """For each dispatch: the difference of two runs leaves out the start and the end."""
         totals = []
-        for batches in (2, 22):
+        for batches in (20, 120):
             self.command(workload, batches, callgrind(Path("profile"))).output()
             totals.append(count(Path("profile")))
-        return (totals[1] - totals[0]) / (20 * BATCH)
+        return (totals[1] - totals[0]) / (100 * BATCH)
 
 
 FULL = Way(kerf=[])
@@ -147,8 +147,8 @@ def probe_instructions(_rounds: int) -> Iterator[Row]:
     inline = on.instructions("host") - on.instructions("host", own) - loop
     yield ["Call", "Instructions"]
     yield ["A scope, off", f"{off:.0f}"]
-    for name, workload in {"Vulkan": "vulkan", "OpenCL": "opencl"}.items():
-        count = Way("probe", probe=True).instructions(workload, own) + inline
+    for name, method in {"Vulkan": "probe_alone", "OpenCL": "probe"}.items():
+        count = Way(method, probe=True).instructions(name.lower(), own) + inline
         yield [f"A scope on {name}", f"{count:.0f}"]
     for name, method in {"`kerf_probe_record`": "record", "`kerf_probe_key`": "key"}.items():
         yield [name, f"{Way(method, probe=True).instructions('host') - loop:.0f}"]

@@ -1,4 +1,6 @@
 // Tiny Vulkan dispatches, timed by hand in one of several ways or not at all.
+#include <numeric>
+#include <string_view>
 #include <vector>
 
 #include "support/gpu.hpp"
@@ -7,11 +9,37 @@
 namespace bench {
 namespace {
 
+using namespace std::string_view_literals;
 using example::check;
+
+// Under Valgrind, lavapipe's timestamps take so long that the probe's ten collections a second
+// would outweigh its scopes. These stand in for them where instructions are counted.
+void copy_ticks(VkCommandBuffer commands, VkQueryPool /*pool*/, std::uint32_t /*first*/,
+                std::uint32_t count, VkBuffer buffer, VkDeviceSize offset, VkDeviceSize stride,
+                VkQueryResultFlags /*flags*/) {
+  std::vector<std::uint64_t> ticks(count);
+  std::iota(ticks.begin(), ticks.end(), 1);
+  vkCmdUpdateBuffer(commands, buffer, offset, count * stride, ticks.data());
+}
+
+void skip_stamp(VkCommandBuffer /*commands*/, VkPipelineStageFlagBits /*stage*/,
+                VkQueryPool /*pool*/, std::uint32_t /*index*/) {}
+
+PFN_vkVoidFunction find_for_device(VkDevice device, const char* name) {
+  if (name == "vkCmdWriteTimestamp"sv) return reinterpret_cast<PFN_vkVoidFunction>(skip_stamp);
+  if (name == "vkCmdCopyQueryPoolResults"sv)
+    return reinterpret_cast<PFN_vkVoidFunction>(copy_ticks);
+  return vkGetDeviceProcAddr(device, name);
+}
+
+PFN_vkVoidFunction find_without_stamps(VkInstance instance, const char* name) {
+  if (name == "vkGetDeviceProcAddr"sv) return reinterpret_cast<PFN_vkVoidFunction>(find_for_device);
+  return vkGetInstanceProcAddr(instance, name);
+}
 
 class Vulkan {
  public:
-  explicit Vulkan(bool barriers) : barriers_(barriers) {}
+  Vulkan(bool barriers, PFN_vkGetInstanceProcAddr find) : barriers_(barriers), find_(find) {}
   Vulkan(const Vulkan&) = delete;
   Vulkan& operator=(const Vulkan&) = delete;
   ~Vulkan() { vkDestroyQueryPool(gpu_.device, pool_, nullptr); }
@@ -115,6 +143,7 @@ class Vulkan {
   }
 
   bool barriers_;
+  PFN_vkGetInstanceProcAddr find_;
   example::Gpu gpu_{{.version = VK_API_VERSION_1_1}};
   VkPipeline kernel_ = gpu_.make_kernel(
       std::vector<std::uint32_t>{
@@ -122,9 +151,8 @@ class Vulkan {
       },
       "tiny");
   VkCommandBuffer commands_ = gpu_.allocate();
-  kerf::timing::Vulkan probe_{
-      kerf_probe_open_vulkan(reinterpret_cast<void (*)()>(vkGetInstanceProcAddr), gpu_.instance,
-                             gpu_.physical, gpu_.device, gpu_.family)};
+  kerf::timing::Vulkan probe_{kerf_probe_open_vulkan(
+      reinterpret_cast<void (*)()>(find_), gpu_.instance, gpu_.physical, gpu_.device, gpu_.family)};
   kerf_key key_ = kerf_probe_key(&op);
   VkQueryPool pool_ = make_pool(2 * batch);
   std::vector<std::uint64_t> ticks_ = std::vector<std::uint64_t>(std::size_t{2} * batch);
@@ -133,12 +161,14 @@ class Vulkan {
 }  // namespace
 
 void run_vulkan(const Request& request, bool barriers) {
-  Vulkan vulkan(barriers);
+  Vulkan vulkan(barriers,
+                request.method == "probe_alone" ? find_without_stamps : vkGetInstanceProcAddr);
   run(request, vulkan,
       {{"untimed", &Vulkan::untimed},
        {"pooled", &Vulkan::pooled},
        {"pooled_pairs", &Vulkan::pooled_pairs},
        {"probe", &Vulkan::probe},
+       {"probe_alone", &Vulkan::probe},
        {"wait_each", &Vulkan::wait_each},
        {"create_each", &Vulkan::create_each}});
 }

@@ -20,7 +20,7 @@ target_link_libraries(kerf_trace PUBLIC kerf_base PRIVATE xxhash)
 
 add_library(
   kerf_probe STATIC
-  probe/budget.cpp probe/collector.cpp probe/cost.cpp probe/device_clock.cpp probe/event_stream.cpp
+  probe/budget.cpp probe/collector.cpp probe/cost.cpp probe/device_clock.cpp
   probe/handle_map.cpp probe/journal.cpp probe/op_table.cpp probe/platform.cpp probe/recorder.cpp)
 target_link_libraries(kerf_probe PUBLIC kerf_trace Threads::Threads)
 

@@ -22,7 +22,8 @@ using Vulkan = std::unique_ptr<kerf_vulkan, Release>;
 class Scope {
  public:
   Scope(const Stream& stream, kerf_key key) noexcept
-      : scope_(kerf_probe_begin(stream.get(), key)) {}
+      : scope_(kerf_probe_enabled() != 0 ? kerf_probe_open_scope(stream.get(), key)
+                                         : kerf_scope{}) {}
   // Looks the key up each time, unless the probe is off.
   Scope(const Stream& stream, const kerf_op& op) noexcept
       : scope_(kerf_probe_enabled() != 0 ? kerf_probe_open_scope(stream.get(), kerf_probe_key(&op))

@@ -23,6 +23,8 @@ using trace::Loss;
 constexpr std::size_t rows_logged = 30;
 constexpr std::size_t fullest_inbox = 16384;
 
+constinit std::array<std::atomic<trace::ThreadId>, 65536> threads{};
+
 std::uint32_t every_by_default() {
   const char* name = "KERF_EVERY";
   const std::string text = probe::setting(name);
@@ -86,6 +88,14 @@ Hub::Hub() {
   capturing = Recorder::get().active();
 }
 
+std::uint16_t Hub::thread_number() {
+  static std::atomic<std::uint16_t> last = 0;
+  static constinit thread_local std::uint16_t number = 0;
+  const trace::ThreadId thread = probe::this_thread();
+  if (threads[number] != thread) threads[number = ++last] = thread;
+  return number;
+}
+
 void Hub::lock_for_fork() {
   mutex_.lock();
   for (Inbox& inbox : inboxes_) inbox.mutex.lock();
@@ -110,7 +120,7 @@ void Hub::enable(bool on) {
 }
 
 void Hub::start() {
-  const unsigned generation = Recorder::get().generation() + 1;
+  const unsigned generation = Recorder::generation() + 1;
   if (kerf_probe_enabled() == 0 ||
       started_generation_.load(std::memory_order_relaxed) == generation ||
       started_generation_.exchange(generation) == generation) {
@@ -152,7 +162,7 @@ void Hub::adopt(std::shared_ptr<probe::Supply> supply) {
   start();
 }
 
-void Hub::record(const probe::Outcome& outcome) {
+[[gnu::flatten]] void Hub::record(const probe::Outcome& outcome) {
   start();
   Inbox& inbox = inboxes_[static_cast<std::size_t>(probe::this_thread()) % inboxes_.size()];
   std::unique_lock lock(inbox.mutex);
@@ -211,8 +221,12 @@ bool Hub::gather(probe::Journal& journal, bool all) {
     std::erase(supplies_, supply);
   }
   for (Inbox& inbox : inboxes_) {
-    const std::lock_guard inbox_lock(inbox.mutex);
-    if (!inbox.outcomes.empty()) probe::hand_over(inbox.outcomes, outcomes_);
+    probe::Outcomes arrived;
+    {
+      const std::lock_guard inbox_lock(inbox.mutex);
+      arrived.swap(inbox.outcomes);
+    }
+    if (!arrived.empty()) probe::hand_over(arrived, outcomes_);
   }
   if (outcomes_.empty()) return busy;
   if (journal.active()) probe::guard([&] { write(journal); });
@@ -227,8 +241,8 @@ void Hub::write(probe::Journal& journal) {
     if (ticket.key == 0) {
       batch.add(trace::Lost{length.loss, 1});
     } else {
-      batch.add(trace::Span{trace::ScopeId{ticket.key}, ticket.thread, ticket.time, length.loss,
-                            length.time});
+      batch.add(trace::Span{trace::ScopeId{ticket.key}, threads[ticket.thread_number], ticket.time,
+                            length.loss, length.time});
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "kerf/probe.h"
 #include "probe/collector.hpp"
 #include "probe/op_table.hpp"
+#include "probe/spin_lock.hpp"
 
 namespace kerf::api {
 
@@ -24,6 +25,9 @@ class Hub final : public probe::Source {
   // These two need no `get`, which would be a tenth of a scope's cost.
   static inline std::atomic<std::uint32_t> moment = 0;
   static inline bool capturing = false;
+
+  // Stands for the calling thread in a ticket, until 65,536 more have asked.
+  static std::uint16_t thread_number();
 
   void enable(bool on);
   void reset();
@@ -47,7 +51,7 @@ class Hub final : public probe::Source {
 
  private:
   struct alignas(64) Inbox {
-    std::mutex mutex;
+    probe::SpinLock mutex;
     probe::Outcomes outcomes;
   };
 

@@ -16,14 +16,18 @@ namespace {
 
 using trace::Loss;
 
+[[gnu::noinline]] void complain(const std::exception& error) noexcept {
+  probe::guard(
+      [&] { Hub::get().log_once(std::string("the probe cannot time this: ") + error.what()); });
+}
+
 // No exception may reach the engine.
 template <class Work>
-auto shielded(Work&& work) noexcept -> decltype(work()) {
+[[gnu::always_inline]] inline auto shielded(Work&& work) noexcept -> decltype(work()) {
   try {
     return work();
   } catch (const std::exception& error) {
-    probe::guard(
-        [&] { Hub::get().log_once(std::string("the probe cannot time this: ") + error.what()); });
+    complain(error);
     return decltype(work())();
   }
 }
@@ -42,14 +46,17 @@ kerf_stream* adopt(const probe::Attachment& attachment) {
 
 // How many keys there were when one was last checked.
 std::atomic<std::uint32_t> keys_known = 0;
+// The same, but 0 where a ticket needs more than its key and moment.
+std::atomic<std::uint32_t> plain_keys = 0;
 
 // Counts the loss if it is not.
 [[gnu::noinline]] bool is_new_key(kerf_key key) {
   Hub& hub = Hub::get();
   const std::uint32_t keys = keys_known = hub.keys.size();
+  if (!Hub::capturing) plain_keys = keys;
   if (key != 0 && key <= keys) return true;
   if (key != 0) hub.log_once("a scope has a key that kerf_probe_key did not give.");
-  hub.record({{0, Hub::moment}, {.loss = key == 0 ? Loss::table_full : Loss::bad_record}});
+  hub.record({{.moment = Hub::moment}, {.loss = key == 0 ? Loss::table_full : Loss::bad_record}});
   return false;
 }
 
@@ -57,13 +64,27 @@ bool is_key(kerf_key key) {
   return key - 1 < keys_known.load(std::memory_order_relaxed) || is_new_key(key);
 }
 
+probe::Ticket plain_ticket(kerf_key key) {
+  return {.key = static_cast<std::uint16_t>(key),
+          .moment = Hub::moment.load(std::memory_order_relaxed)};
+}
+
 probe::Ticket ticket_for(kerf_key key) {
-  probe::Ticket ticket{key, Hub::moment.load(std::memory_order_relaxed)};
-  if (Hub::capturing) [[unlikely]] {
-    ticket.thread = probe::this_thread();
+  probe::Ticket ticket = plain_ticket(key);
+  if (Hub::capturing) {
+    ticket.thread_number = Hub::thread_number();
     ticket.time = probe::now();
   }
   return ticket;
+}
+
+[[gnu::always_inline]] inline kerf_scope open(kerf_stream* stream, probe::Ticket ticket) {
+  return shielded([&] { return kerf_scope{stream, stream_of(stream)->begin(ticket)}; });
+}
+
+[[gnu::noinline]] kerf_scope open_slowly(kerf_stream* stream, kerf_key key) {
+  if (stream == nullptr || !shielded([&] { return is_key(key); })) return {};
+  return open(stream, ticket_for(key));
 }
 
 void add_native(kerf_stream* stream, kerf_key key, void* native) {
@@ -177,10 +198,9 @@ void kerf_probe_detach(kerf_stream* stream) {
 }
 
 kerf_scope kerf_probe_open_scope(kerf_stream* stream, kerf_key key) {
-  return shielded([&] {
-    if (stream == nullptr || !is_key(key)) return kerf_scope{};
-    return kerf_scope{stream, stream_of(stream)->begin(ticket_for(key))};
-  });
+  if (stream == nullptr || key - 1 >= plain_keys.load(std::memory_order_relaxed)) [[unlikely]]
+    return open_slowly(stream, key);
+  return open(stream, plain_ticket(key));
 }
 
 void kerf_probe_close_scope(kerf_stream* stream, uint64_t token) {

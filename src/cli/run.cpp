@@ -80,10 +80,14 @@ void conclude(CaptureSlot& slot, const RunOptions& options, const Ending& ending
 Ending profile(const RunOptions& options) {
   const std::unique_ptr<CaptureSlot> slot = open_slot(options);
   auto [environment, warnings] = plan_injection(slot->file(), options.command[0]);
-  environment[probe::serialize_variable] = options.serialize ? "1" : "0";
   const auto budget_ppm = static_cast<std::uint32_t>(std::lround(options.budget_percent * 1e4));
-  environment[probe::sample_variable] = std::to_string(options.sample);
-  environment[probe::budget_variable] = std::to_string(budget_ppm);
+  // Some drivers search the environment at every launch, so it gets nothing that it does not need.
+  for (const auto& [name, value] :
+       {std::pair(probe::serialize_variable, options.serialize ? 1U : 0U),
+        {probe::sample_variable, options.sample},
+        {probe::budget_variable, budget_ppm}}) {
+    if (value != 0 || !probe::setting(name).empty()) environment[name] = std::to_string(value);
+  }
   if (options.gputrace) ask_for_gputrace(options, environment);
   trace::Writer writer(slot->file());
   append(writer, trace::Run{options.command, KERF_VERSION, std::time(nullptr), probe::now(),

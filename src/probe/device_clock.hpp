@@ -18,6 +18,31 @@ struct Length {
   trace::Loss loss = trace::Loss::none;
 };
 
+class Ruler {
+ public:
+  Length measure(Ticks ticks) const {
+    const std::uint64_t elapsed = (ticks.end - ticks.begin) & mask_;
+    if ((ticks.begin & mask_) == 0 || (ticks.end & mask_) == 0 || elapsed < fewest_ ||
+        elapsed > most_) [[unlikely]] {
+      return {.loss = fault_of(ticks)};
+    }
+    const double length_ns = static_cast<double>(static_cast<std::int64_t>(elapsed)) * tick_ns_;
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is positive, and lround is a call
+    return {trace::Duration(static_cast<std::int64_t>(length_ns + 0.5))};
+  }
+
+ private:
+  friend class DeviceClock;
+
+  [[gnu::pure]] trace::Loss fault_of(Ticks ticks) const;
+
+  std::uint64_t mask_ = 0;
+  double tick_ns_ = 0;
+  // The ticks that such work can take.
+  std::uint64_t fewest_ = 0;
+  std::uint64_t most_ = 0;
+};
+
 // Turns a device's timestamps into host times, or into the reason why they cannot be trusted.
 //
 // A duration is always the device's own. Only where it lies on the host's clock is fitted: work
@@ -34,26 +59,8 @@ class DeviceClock {
 
   trace::Timing place(Ticks ticks, trace::Interval in_flight);
 
-  // The length alone, of work that was in flight for at most `window`.
-  Length measure(Ticks ticks, trace::Duration window) const {
-    // A device's crystal and the host's disagree a little, and a coarse timer rounds up.
-    constexpr double rate_tolerance = 1.05;
-    constexpr double slack_ns = 1e6;
-    using trace::Loss;
-    if ((ticks.begin & mask_) == 0 || (ticks.end & mask_) == 0)
-      return {.loss = Loss::zero_timestamps};
-    const std::uint64_t elapsed = (ticks.end - ticks.begin) & mask_;
-    const double length_ns = static_cast<double>(elapsed) * tick_ns_;
-    const auto window_ns = static_cast<double>(window.count());
-    if (length_ns < 0.5) return {.loss = Loss::zero_duration};
-    if (length_ns > window_ns * rate_tolerance + slack_ns) {
-      return {.loss =
-                  elapsed > mask_ / 2 ? Loss::reversed_timestamps : Loss::implausible_timestamps};
-    }
-    if (length_ns + wrap_ns_ <= window_ns) return {.loss = Loss::timer_wrapped};
-    // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is positive, and lround is a call
-    return {trace::Duration(static_cast<std::int64_t>(length_ns + 0.5))};
-  }
+  // For the lengths alone, of work that was in flight for at most `window`.
+  Ruler ruler(trace::Duration window) const;
 
  private:
   struct Anchor {
@@ -67,6 +74,7 @@ class DeviceClock {
 
   std::uint64_t mask_;
   double tick_ns_;
+  double ticks_per_ns_;
   double wrap_ns_;
   std::optional<Anchor> anchor_;
   std::optional<Anchor> proposed_;

@@ -56,9 +56,10 @@ std::uint32_t Keys::find(const OpSpec& spec) {
 void OpTable::add(std::span<const Outcome> outcomes, std::uint32_t keys) {
   const std::int32_t step = step_of(outcomes.front().ticket);
   if (step < 0) return;
-  steps = std::max(steps, static_cast<std::uint32_t>(step));
   all.resize(keys + 1);
+  if (steps == 0 && step > 0) before_steps = all;
   before_steps.resize(keys + 1);
+  steps = std::max(steps, static_cast<std::uint32_t>(step));
   const auto add_to = [&](OpTally* tallies, bool count_losses) {
     for (const auto& [ticket, length] : outcomes) {
       OpTally& tally = tallies[ticket.key];
@@ -71,7 +72,7 @@ void OpTable::add(std::span<const Outcome> outcomes, std::uint32_t keys) {
     }
   };
   add_to(all.data(), true);
-  if (step == 0) add_to(before_steps.data(), false);
+  if (step == 0 && steps > 0) add_to(before_steps.data(), false);
 }
 
 }  // namespace kerf::probe

@@ -67,7 +67,7 @@ struct OpTable {
 
   std::uint32_t first_moment;
   std::uint32_t steps = 0;
-  // By key. The first has all calls, and the second those before the first step.
+  // By key. The first has all calls, and the second, once there is a step, those before it.
   std::vector<OpTally> all;
   std::vector<OpTally> before_steps;
   std::map<trace::Loss, std::uint64_t> losses;

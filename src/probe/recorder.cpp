@@ -85,6 +85,8 @@ void warn(const std::string& text) noexcept {
   });
 }
 
+Recorder* Recorder::make() { return new Recorder; }
+
 Recorder::Recorder()
     : journal_(capture_of_this_run()),
       collector_(new_collector()),

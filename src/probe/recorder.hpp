@@ -19,14 +19,14 @@ class Recorder {
  public:
   static Recorder& get() {
     // Never destroyed: programs call the driver from their own static destructors.
-    static auto* const recorder = new Recorder;
+    static auto* const recorder = make();
     return *recorder;
   }
 
   bool active() const noexcept { return journal_.active(); }
   bool serialize() const noexcept { return serialize_; }
   // Grows in a forked child. A source from an earlier generation is the parent's to record.
-  unsigned generation() const noexcept { return generation_; }
+  static unsigned generation() noexcept { return generation_; }
 
   // Whether some dispatches may go untimed.
   bool sampling() const noexcept { return sampling_; }
@@ -45,6 +45,7 @@ class Recorder {
 
  private:
   Recorder();
+  [[gnu::cold]] static Recorder* make();
   Collector* new_collector();
   void after_fork_in_child() noexcept;
 
@@ -54,7 +55,7 @@ class Recorder {
   std::optional<Budget> budget_;
   SampleRate rate_;
   bool sampling_;
-  unsigned generation_ = 0;
+  static inline unsigned generation_ = 0;
   std::atomic<std::uint32_t> last_id_ = 0;
   std::atomic<std::uint64_t> waits_ = 0;
   std::once_flag exit_handler_;

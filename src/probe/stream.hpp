@@ -9,17 +9,19 @@
 
 namespace kerf::probe {
 
-// What is known of a scope when it begins.
+// What is known of a scope when it begins. It fits two registers.
 struct Ticket {
-  std::uint32_t key = 0;
+  std::uint16_t key = 0;
+  // Like the time, only for a capture.
+  std::uint16_t thread_number = 0;
   // Counts steps and resets.
   std::uint32_t moment = 0;
-  // These two only for a capture.
-  trace::ThreadId thread{};
   trace::Time time{};
 };
 
 struct Outcome {
+  Outcome(Ticket its_ticket, Length its_length) : ticket(its_ticket), length(its_length) {}
+
   Ticket ticket;
   Length length;
 };
@@ -32,10 +34,10 @@ class Stream {
   virtual ~Stream() = default;
 
   // Returns what `end` takes.
-  virtual std::uint64_t begin(const Ticket& ticket) = 0;
+  virtual std::uint64_t begin(Ticket ticket) = 0;
   virtual void end(std::uint64_t token) = 0;
   // Times an object of the API's own: an event or an encoder.
-  virtual void add(const Ticket& /*ticket*/, void* /*native*/) {
+  virtual void add(Ticket /*ticket*/, void* /*native*/) {
     throw Error("the stream belongs to another API.");
   }
   virtual void detach() = 0;
@@ -52,7 +54,8 @@ class Supply {
 };
 
 // Moves them all, without a copy where it can.
-inline void hand_over(Outcomes& from, Outcomes& to) {
+template <class Item>
+void hand_over(std::vector<Item>& from, std::vector<Item>& to) {
   if (to.empty()) return to.swap(from);
   to.insert(to.end(), from.begin(), from.end());
   from.clear();

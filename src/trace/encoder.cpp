@@ -17,30 +17,17 @@ std::string_view Encoder::seal(StreamId stream, std::uint64_t sequence) {
   header.checksum = format::checksum(chunk);
   std::memcpy(buffer_.data(), &header, sizeof header);
   bases_ = {};
-  defined_.reset();
+  defined_ = {};
   return chunk;
 }
 
-// A collision only costs the bytes of one more definition, so a cheap mix will do.
-std::size_t Encoder::slot_for(const Launch& launch) {
-  auto mix = static_cast<std::uint64_t>(launch.kernel);
-  for (const std::uint64_t part :
-       {static_cast<std::uint64_t>(launch.queue), static_cast<std::uint64_t>(launch.thread),
-        launch.shape.grid.x, launch.shape.grid.y, launch.shape.grid.z,
-        static_cast<std::uint64_t>(launch.scope) << 1 |
-            static_cast<std::uint64_t>(launch.may_overlap)}) {
-    mix = (mix + part) * 0x9e3779b97f4a7c15;
-  }
-  const std::size_t slot = mix >> (64 - std::countr_zero(format::launch_slots));
-  if (!defined_[slot] || launches_[slot] != launch) {
-    defined_[slot] = true;
-    launches_[slot] = launch;
-    const std::size_t start = open(Launch::type);
-    put(slot);
-    put(launch);
-    close(start);
-  }
-  return slot;
+void Encoder::define(std::size_t slot, const Launch& launch) {
+  defined_[slot] = true;
+  launches_[slot] = launch;
+  const std::size_t start = open(Launch::type);
+  put(slot);
+  put(launch);
+  close(start);
 }
 
 void Encoder::widen_length(std::size_t start) {

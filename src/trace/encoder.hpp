@@ -1,12 +1,13 @@
 #pragma once
 
-#include <bitset>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <protozero/varint.hpp>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "trace/format.hpp"
@@ -26,13 +27,27 @@ class Encoder {
     close(start);
   }
 
+  // By hand, as most records are these. With a pointer of its own, nothing is read back.
   void add(const Dispatch& dispatch) {
     const std::size_t slot = slot_for(dispatch.launch);
-    const std::size_t start = open(Dispatch::type);
-    put(slot);
-    put(dispatch.launched);
-    put(dispatch.timing);
-    close(start);
+    make_room(2 + 5 * protozero::max_varint_length);
+    char* const start = &buffer_[size_];
+    char* end = start + 2;
+    const auto append = [&end](std::uint64_t value) {
+      for (; value >= 0x80; value >>= 7) *end++ = static_cast<char>(value | 0x80);
+      *end++ = static_cast<char>(value);
+    };
+    const Timing timing = dispatch.timing;
+    append(slot);
+    append(distance(dispatch.launched, bases_[Dispatch::type][0]));
+    append(static_cast<std::uint64_t>(timing.loss));
+    if (timing.timed()) {
+      append(distance(timing.interval.start, bases_[Dispatch::type][1]));
+      append(static_cast<std::uint64_t>(timing.interval.length().count()));
+    }
+    start[0] = Dispatch::type;
+    start[1] = static_cast<char>(end - start - 2);
+    size_ += static_cast<std::size_t>(end - start);
   }
 
   std::size_t payload_bytes() const { return size_ - sizeof(format::ChunkHeader); }
@@ -41,7 +56,29 @@ class Encoder {
   std::string_view seal(StreamId stream, std::uint64_t sequence);
 
  private:
-  std::size_t slot_for(const Launch& launch);
+  // A collision only costs the bytes of one more definition, so a cheap mix will do.
+  std::size_t slot_for(const Launch& launch) {
+    const auto number = [](auto value) { return static_cast<std::uint64_t>(value); };
+    const Extent& grid = launch.shape.grid;
+    const std::uint64_t ids = number(launch.kernel) + (number(launch.scope) << 12) +
+                              (number(launch.queue) << 24) + (number(launch.may_overlap) << 36) +
+                              (number(launch.thread) << 37);
+    const std::uint64_t mix =
+        ids * 0x9e3779b97f4a7c15 + (grid.x + (grid.y << 20) + (grid.z << 40)) * 0xc2b2ae3d27d4eb4f;
+    const std::size_t slot = mix >> (64 - std::countr_zero(format::launch_slots));
+    if (!defined_[slot] || launches_[slot] != launch) [[unlikely]]
+      define(slot, launch);
+    return slot;
+  }
+
+  // Moves the base to the time.
+  static std::uint64_t distance(Time time, std::uint64_t& base) {
+    const auto value = static_cast<std::uint64_t>(time.time_since_epoch().count());
+    return protozero::encode_zigzag64(
+        static_cast<std::int64_t>(value - std::exchange(base, value)));
+  }
+
+  void define(std::size_t slot, const Launch& launch);
   void widen_length(std::size_t start);
 
   void make_room(std::size_t bytes) {
@@ -88,11 +125,7 @@ class Encoder {
 
   void put(const std::string& text);
 
-  void put(Time time) {
-    const auto value = static_cast<std::uint64_t>(time.time_since_epoch().count());
-    put(static_cast<std::int64_t>(value - *base_));
-    *base_++ = value;
-  }
+  void put(Time time) { put(distance(time, *base_++)); }
 
   void put(Duration length) { put(static_cast<std::uint64_t>(length.count())); }
 
@@ -115,7 +148,7 @@ class Encoder {
   format::TimeBases bases_{};
   std::uint64_t* base_ = nullptr;
   std::vector<Launch> launches_;
-  std::bitset<format::launch_slots> defined_;
+  std::array<bool, format::launch_slots> defined_{};
 };
 
 }  // namespace kerf::trace

@@ -35,16 +35,15 @@ struct Functions {
   Function<CUevent> destroy = find<CUevent>("cuEventDestroy_v2");
 };
 
-class Stream final : public probe::EventStream {
+class Events {
  public:
-  Stream(const Functions& cuda, CUstream stream) : cuda_(cuda), stream_(stream) {
+  Events(const Functions& cuda, CUstream stream) : cuda_(cuda), stream_(stream) {
     if (cuda_.get_context(stream, &context_) != CUDA_SUCCESS) {
       throw Error("the CUDA stream has no context. Attach it after cudaSetDevice.");
     }
   }
 
- private:
-  Mark mark() override {
+  probe::Mark mark() {
     // An event in a graph is recorded by each replay, which the probe does not see.
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     if (cuda_.is_capturing(stream_, &status) != CUDA_SUCCESS ||
@@ -56,9 +55,44 @@ class Stream final : public probe::EventStream {
     return {event, cuda_.record(event, stream_) == CUDA_SUCCESS ? Loss::none : Loss::failed};
   }
 
-  CUevent acquire() {
+  bool read(void* begin, void* end, probe::Length& length) const {
+    float milliseconds = 0;
+    const CUresult result =
+        cuda_.elapsed(&milliseconds, static_cast<CUevent>(begin), static_cast<CUevent>(end));
+    if (result != CUDA_SUCCESS) {
+      length.loss = Loss::failed;
+    } else if (milliseconds > 0) {
+      length.time = trace::Duration(std::llround(double{milliseconds} * 1e6));
+    } else {
+      length.loss = milliseconds < 0 ? Loss::reversed_timestamps : Loss::zero_duration;
+    }
+    return result != CUDA_ERROR_NOT_READY;
+  }
+
+  void release(void* event) {
     const std::lock_guard lock(pool_mutex_);
+    free_.push_back(static_cast<CUevent>(event));
+  }
+
+  // In the default mode, a query would spoil a graph that another thread is capturing.
+  void reading(bool last, auto&& work) {
+    const bool pushed = cuda_.push_context(context_) == CUDA_SUCCESS;
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuda_.exchange_mode(&mode);
+    work();
+    if (last) {
+      for (CUevent event : std::exchange(free_, {})) cuda_.destroy(event);
+    }
+    cuda_.exchange_mode(&mode);
+    CUcontext popped = nullptr;
+    if (pushed) cuda_.pop_context(&popped);
+  }
+
+ private:
+  CUevent acquire() {
+    std::unique_lock lock(pool_mutex_);
     if (free_.empty()) {
+      lock.unlock();
       CUevent event = nullptr;
       CUcontext popped = nullptr;
       if (cuda_.push_context(context_) != CUDA_SUCCESS) return nullptr;
@@ -71,53 +105,18 @@ class Stream final : public probe::EventStream {
     return event;
   }
 
-  std::optional<probe::Length> read(void* begin, void* end) override {
-    float milliseconds = 0;
-    const CUresult result =
-        cuda_.elapsed(&milliseconds, static_cast<CUevent>(begin), static_cast<CUevent>(end));
-    if (result == CUDA_ERROR_NOT_READY) return std::nullopt;
-    if (result != CUDA_SUCCESS) return probe::Length{.loss = Loss::failed};
-    if (milliseconds > 0)
-      return probe::Length{trace::Duration(std::llround(double{milliseconds} * 1e6))};
-    return probe::Length{.loss =
-                             milliseconds < 0 ? Loss::reversed_timestamps : Loss::zero_duration};
-  }
-
-  void release(void* event) override {
-    const std::lock_guard lock(pool_mutex_);
-    free_.push_back(static_cast<CUevent>(event));
-  }
-
-  // In the default mode, a query would spoil a graph that another thread is capturing.
-  void before_reading() override {
-    pushed_ = cuda_.push_context(context_) == CUDA_SUCCESS;
-    mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-    cuda_.exchange_mode(&mode_);
-  }
-
-  void after_reading(bool last) override {
-    if (last) {
-      for (CUevent event : std::exchange(free_, {})) cuda_.destroy(event);
-    }
-    cuda_.exchange_mode(&mode_);
-    CUcontext popped = nullptr;
-    if (pushed_) cuda_.pop_context(&popped);
-  }
-
   const Functions& cuda_;
   CUstream stream_;
   CUcontext context_ = nullptr;
-  std::mutex pool_mutex_;
+  probe::SpinLock pool_mutex_;
   std::vector<CUevent> free_;
-  CUstreamCaptureMode mode_{};
-  bool pushed_ = false;
 };
 
 }  // namespace
 
 probe::Attachment attach_probe(CUstream stream) {
   static const auto* const cuda = new Functions;
-  const auto made = std::make_shared<Stream>(*cuda, stream);
+  const auto made = std::make_shared<probe::EventStream<Events>>(*cuda, stream);
   return {made.get(), made};
 }
 

@@ -61,8 +61,8 @@ class Encoders {
   Encoders& operator=(const Encoders&) = delete;
   ~Encoders() { settle(Loss::result_missing); }
 
-  void add(const probe::Ticket& ticket, MTL::ComputePassDescriptor* pass) {
-    probe::Length& length = outcomes_.emplace_back(probe::Outcome{ticket}).length;
+  void add(probe::Ticket ticket, MTL::ComputePassDescriptor* pass) {
+    probe::Length& length = outcomes_.emplace_back(ticket, probe::Length{}).length;
     std::optional<SamplePair>& pair = pairs_.emplace_back();
     if (pass == nullptr || device_.clock() == nullptr) {
       length.loss = pass == nullptr ? Loss::unsupported_command_buffer : Loss::no_timer;
@@ -84,7 +84,7 @@ class Encoders {
       if (length.loss == Loss::none)
         length.loss = loss != Loss::none || ticks ? loss : Loss::result_missing;
       if (length.loss == Loss::none)
-        length = device_.clock()->measure(*ticks, probe::now() - begun_);
+        length = device_.clock()->ruler(probe::now() - begun_).measure(*ticks);
     }
     device_.deliver(outcomes_);
   }
@@ -102,13 +102,13 @@ class CommandBuffer final : public probe::Stream {
   CommandBuffer(Device& device, MTL::CommandBuffer* handle) : device_(device), handle_(handle) {}
 
   // Apple's GPUs take no sample inside an encoder.
-  std::uint64_t begin(const probe::Ticket& ticket) override {
+  std::uint64_t begin(probe::Ticket ticket) override {
     encoders().add(ticket, nullptr);
     return 0;
   }
   void end(std::uint64_t /*token*/) override {}
 
-  void add(const probe::Ticket& ticket, void* pass) override {
+  void add(probe::Ticket ticket, void* pass) override {
     encoders().add(ticket, static_cast<MTL::ComputePassDescriptor*>(pass));
   }
 

@@ -10,39 +10,46 @@ namespace {
 using namespace std::chrono_literals;
 using trace::Loss;
 
-class Queue final : public probe::EventStream {
- public:
-  Queue(const Api& api, cl_command_queue queue) : api_(api), queue_(queue) {}
+using probe::Mark;
 
-  void add(const probe::Ticket& ticket, void* event) override {
-    const bool kept = api_.clRetainEvent(static_cast<cl_event>(event)) == CL_SUCCESS;
-    finish({ticket, {}, kept ? Mark{event} : Mark{.loss = Loss::failed}});
-  }
+struct Markers {
+  Markers(const Api& functions, cl_command_queue handle) : api(functions), queue(handle) {}
 
- private:
-  Mark mark() override {
+  Mark mark() const {
     cl_event event = nullptr;
-    const bool sent = api_.clEnqueueMarkerWithWaitList(queue_, 0, nullptr, &event) == CL_SUCCESS;
+    const bool sent = api.clEnqueueMarkerWithWaitList(queue, 0, nullptr, &event) == CL_SUCCESS;
     return sent ? Mark{event} : Mark{.loss = Loss::failed};
   }
 
-  std::optional<probe::Length> read(void* begin, void* end) override {
-    std::optional<Reading> reading = read_event(api_, static_cast<cl_event>(end));
-    if (!reading) return std::nullopt;
-    if (begin != nullptr && reading->loss == Loss::none) {
-      const std::optional<Reading> first = read_event(api_, static_cast<cl_event>(begin));
-      if (!first) return std::nullopt;
-      reading = {{first->ticks.end, reading->ticks.end}, first->loss};
-    }
-    if (reading->loss != Loss::none) return probe::Length{.loss = reading->loss};
-    return clock_.measure(reading->ticks, 24h);
+  // With no begin, it is the end's own command that is timed.
+  bool read(void* begin, void* end, probe::Length& length) const {
+    probe::Ticks ticks;
+    std::optional<Loss> loss = read_end(api, static_cast<cl_event>(end), ticks.end);
+    if (loss == Loss::none && begin != nullptr)
+      loss = read_end(api, static_cast<cl_event>(begin), ticks.begin);
+    if (!loss) return false;
+    if (begin == nullptr)
+      read_stamp(api, static_cast<cl_event>(end), CL_PROFILING_COMMAND_START, ticks.begin);
+    length = *loss == Loss::none ? ruler.measure(ticks) : probe::Length{.loss = *loss};
+    return true;
   }
 
-  void release(void* event) override { api_.clReleaseEvent(static_cast<cl_event>(event)); }
+  void release(void* event) const { api.clReleaseEvent(static_cast<cl_event>(event)); }
+  static void reading(bool /*last*/, auto&& work) { work(); }
 
-  const Api& api_;
-  cl_command_queue queue_;
-  probe::DeviceClock clock_{64, 1.0};
+  const Api& api;
+  cl_command_queue queue;
+  probe::Ruler ruler = probe::DeviceClock(64, 1.0).ruler(24h);
+};
+
+class Queue final : public probe::EventStream<Markers> {
+ public:
+  using EventStream::EventStream;
+
+  void add(probe::Ticket ticket, void* event) override {
+    const bool kept = events.api.clRetainEvent(static_cast<cl_event>(event)) == CL_SUCCESS;
+    finish(ticket, {}, kept ? Mark{event} : Mark{.loss = Loss::failed});
+  }
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "gpu/opencl/timestamps.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "probe/platform.hpp"
@@ -11,26 +12,26 @@ namespace {
 using trace::Loss;
 using trace::Timing;
 
-bool read_stamp(const Api& api, cl_event event, cl_profiling_info name, std::uint64_t& ticks) {
-  return api.clGetEventProfilingInfo(event, name, sizeof ticks, &ticks, nullptr) == CL_SUCCESS;
+// Events are read so many at a time, for one reading of each clock.
+constexpr std::size_t batch_size = 256;
+
+// Of a dispatch or a copy: only those have events.
+template <class Variant>
+std::pair<trace::Time, Timing&> times_of(Variant& record) {
+  if (auto* dispatch = std::get_if<trace::Dispatch>(&record))
+    return {dispatch->launched, dispatch->timing};
+  auto& copy = std::get<trace::Copy>(record);
+  return {copy.launched, copy.timing};
 }
 
 }  // namespace
 
-std::optional<Reading> read_event(const Api& api, cl_event event) {
-  probe::Ticks ticks;
-  // Times exist only for a complete command, which saves asking for the status of most. Older
-  // versions of rusticl answer 0 for the others.
-  if (!read_stamp(api, event, CL_PROFILING_COMMAND_END, ticks.end) || ticks.end == 0) {
-    cl_int status = CL_INVALID_EVENT;
-    api.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-    if (status > CL_COMPLETE) return std::nullopt;
-    if (status < CL_COMPLETE) return Reading{.loss = Loss::failed};
-    if (!read_stamp(api, event, CL_PROFILING_COMMAND_END, ticks.end))
-      return Reading{.loss = Loss::no_timer};
-  }
-  read_stamp(api, event, CL_PROFILING_COMMAND_START, ticks.begin);
-  return Reading{ticks};
+std::optional<Loss> read_end_by_status(const Api& api, cl_event event, std::uint64_t& ticks) {
+  cl_int status = CL_INVALID_EVENT;
+  api.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+  if (status > CL_COMPLETE) return std::nullopt;
+  if (status < CL_COMPLETE) return Loss::failed;
+  return read_stamp(api, event, CL_PROFILING_COMMAND_END, ticks) ? Loss::none : Loss::no_timer;
 }
 
 Timeline::Timeline(const Api& api, std::shared_ptr<probe::DeviceClock> clock, bool in_order)
@@ -55,27 +56,26 @@ Timeline::State Timeline::collect(probe::Journal& journal) {
     arrived_.clear();
   }
 
-  reads_ = 0;
-  const bool in_order = in_order_;
-  auto end = pending_.begin();
-  while (end != pending_.end() && (settle(*end) || !in_order)) ++end;
-
+  Entry* kept = pending_.data();
+  std::size_t done = 0;
+  std::size_t size = 0;
   // Entries leave the list even if the journal fails, or memory would grow from then on.
-  auto kept = pending_.begin();
+  const auto erase = [&] {
+    pending_.erase(pending_.begin() + (kept - pending_.data()),
+                   pending_.begin() + static_cast<std::ptrdiff_t>(done));
+  };
   try {
-    probe::Journal::Batch batch(journal);
-    for (auto entry = pending_.begin(); entry != end; ++entry) {
-      if (entry->event != nullptr) {
-        *kept++ = *entry;
-      } else {
-        std::visit([&](const auto& record) { batch.add(record); }, entry->record);
-      }
-    }
+    do {
+      size =
+          settle(std::span(pending_).subspan(done, std::min(batch_size, pending_.size() - done)));
+      done += size;
+      write(std::span(pending_).subspan(done - size, size), kept, journal);
+    } while (size == batch_size);
   } catch (...) {
-    pending_.erase(kept, end);
+    erase();
     throw;
   }
-  pending_.erase(kept, end);
+  erase();
 
   if (!closed || !pending_.empty()) return State::open;
   pending_.shrink_to_fit();
@@ -85,30 +85,54 @@ Timeline::State Timeline::collect(probe::Journal& journal) {
   return State::closed;
 }
 
-bool Timeline::settle(Entry& entry) {
-  if (entry.event == nullptr) return true;
-  auto* const dispatch = std::get_if<trace::Dispatch>(&entry.record);
-  auto* const copy = std::get_if<trace::Copy>(&entry.record);
-  if (dispatch != nullptr && !read(entry.event, dispatch->launched, dispatch->timing)) return false;
-  if (copy != nullptr && !read(entry.event, copy->launched, copy->timing)) return false;
-  api_.clReleaseEvent(std::exchange(entry.event, nullptr));
-  return true;
+std::size_t Timeline::settle(std::span<Entry> entries) {
+  struct Read {
+    Entry* entry;
+    std::uint64_t begin;
+    std::uint64_t end;
+  };
+  std::array<Read, batch_size> reads;
+  Read* read = reads.data();
+  std::size_t passed = 0;
+  for (const bool in_order = in_order_; passed < entries.size(); ++passed) {
+    Entry& entry = entries[passed];
+    if (entry.event == nullptr) continue;
+    const std::optional<Loss> loss = read_end(api_, entry.event, read->end);
+    if (!loss && in_order) break;
+    if (!loss) continue;
+    if (*loss == Loss::none) {
+      // The time of queueing ties the two clocks together far more closely than the start does.
+      if (std::uint64_t queued = 0;
+          read == reads.data() &&
+          read_stamp(api_, entry.event, CL_PROFILING_COMMAND_QUEUED, queued)) {
+        clock_->bound(queued, times_of(entry.record).first);
+      }
+      if (!read_stamp(api_, entry.event, CL_PROFILING_COMMAND_START, read->begin)) read->begin = 0;
+      read++->entry = &entry;
+    } else {
+      times_of(entry.record).second = Timing::lost(*loss);
+    }
+    api_.clReleaseEvent(std::exchange(entry.event, nullptr));
+  }
+  const trace::Time seen = probe::now();
+  for (const auto& [entry, begin, end] : std::span(reads.data(), read)) {
+    const auto [launched, timing] = times_of(entry->record);
+    timing = clock_->place({begin, end}, {launched, seen});
+  }
+  return passed;
 }
 
-bool Timeline::read(cl_event event, trace::Time launched, Timing& timing) {
-  const std::optional<Reading> reading = read_event(api_, event);
-  if (!reading) return false;
-  if (reading->loss != Loss::none) {
-    timing = Timing::lost(reading->loss);
-    return true;
+[[gnu::flatten]] void Timeline::write(std::span<const Entry> entries, Entry*& kept,
+                                      probe::Journal& journal) {
+  if (entries.empty()) return;
+  probe::Journal::Batch batch(journal);
+  for (const Entry& entry : entries) {
+    if (entry.event != nullptr) {
+      *kept++ = entry;
+    } else {
+      std::visit([&](const auto& record) { batch.add(record); }, entry.record);
+    }
   }
-  // The time of queueing ties the two clocks together far more closely than the start does.
-  if (std::uint64_t queued = 0;
-      reads_++ % 256 == 0 && read_stamp(api_, event, CL_PROFILING_COMMAND_QUEUED, queued)) {
-    clock_->bound(queued, launched);
-  }
-  timing = clock_->place(reading->ticks, {launched, probe::now()});
-  return true;
 }
 
 void Timeline::count(probe::InFlight& in_flight) const {

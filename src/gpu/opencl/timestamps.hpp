@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -11,33 +12,41 @@
 #include "gpu/opencl/api.hpp"
 #include "probe/collector.hpp"
 #include "probe/device_clock.hpp"
+#include "probe/spin_lock.hpp"
 
 namespace kerf::opencl {
 
-struct Reading {
-  probe::Ticks ticks{};
-  trace::Loss loss = trace::Loss::none;
-};
+inline bool read_stamp(const Api& api, cl_event event, cl_profiling_info name,
+                       std::uint64_t& ticks) {
+  return api.clGetEventProfilingInfo(event, name, sizeof ticks, &ticks, nullptr) == CL_SUCCESS;
+}
 
-// Empty until the event's command has ended. Never waits.
-std::optional<Reading> read_event(const Api& api, cl_event event);
+std::optional<trace::Loss> read_end_by_status(const Api& api, cl_event event, std::uint64_t& ticks);
+
+// Empty until the event's command has ended, and then why there are no ticks, if there are none.
+// Times exist only for a complete command, which saves asking for the status of most. Older
+// versions of rusticl answer 0 for the others.
+inline std::optional<trace::Loss> read_end(const Api& api, cl_event event, std::uint64_t& ticks) {
+  if (read_stamp(api, event, CL_PROFILING_COMMAND_END, ticks) && ticks != 0) [[likely]]
+    return trace::Loss::none;
+  return read_end_by_status(api, event, ticks);
+}
 
 // Times one queue's commands by keeping their events and reading them later, in batches.
 class Timeline final : public probe::Source {
  public:
-  using Record = std::variant<trace::Dispatch, trace::Copy, trace::Barrier, trace::Submit>;
-
   // Queues of one device share its clock, which only the collector touches.
   Timeline(const Api& api, std::shared_ptr<probe::DeviceClock> clock, bool in_order);
 
   // Takes over one reference to the event, if there is one. Returns how many records have come
   // since the last collection, or 0 if this one is not worth keeping.
+  template <class Record>
   std::size_t add(const Record& record, cl_event event) {
     const std::lock_guard lock(mutex_);
     // A program that polls may flush millions of times, and submits nothing by it.
-    const bool is_submit = std::holds_alternative<trace::Submit>(record);
+    constexpr bool is_submit = std::is_same_v<Record, trace::Submit>;
     if (!std::exchange(unsubmitted_, !is_submit) && is_submit) return 0;
-    inbox_.push_back({record, event});
+    inbox_.emplace_back(record, event);
     return inbox_.size();
   }
 
@@ -53,25 +62,29 @@ class Timeline final : public probe::Source {
 
  private:
   struct Entry {
-    Record record;
+    template <class Record>
+    Entry(const Record& value, cl_event its_event) : record(value), event(its_event) {}
+
+    std::variant<trace::Dispatch, trace::Copy, trace::Barrier, trace::Submit> record;
     cl_event event;
   };
 
-  bool settle(Entry& entry);
-  bool read(cl_event event, trace::Time launched, trace::Timing& timing);
+  // Times those that are over, and returns how many it got past.
+  std::size_t settle(std::span<Entry> entries);
+  // Those that are not over move to `kept`.
+  static void write(std::span<const Entry> entries, Entry*& kept, probe::Journal& journal);
 
   const Api& api_;
   std::shared_ptr<probe::DeviceClock> clock_;
   std::atomic<bool> in_order_;
 
-  mutable std::mutex mutex_;
+  mutable probe::SpinLock mutex_;
   std::vector<Entry> inbox_;
   bool unsubmitted_ = false;
   bool closed_ = false;
 
   std::vector<Entry> arrived_;
   std::vector<Entry> pending_;
-  unsigned reads_ = 0;
 };
 
 }  // namespace kerf::opencl

@@ -21,14 +21,20 @@ class Recording final : public probe::Stream {
   Recording(StampPool& pool, std::mutex& mutex, VkCommandBuffer commands, bool can_time)
       : stamps_(pool), mutex_(mutex), commands_(commands), can_time_(can_time) {}
 
-  std::uint64_t begin(const probe::Ticket& ticket) override {
-    entries_.push_back({ticket, stamp(), unended});
-    return entries_.size() - 1;
+  std::uint64_t begin(probe::Ticket ticket) override {
+    if (stamps_.room() == 0 || used_ == room_) [[unlikely]]
+      return begin_slowly(ticket);
+    const uint32_t token = used_++;
+    entries_[token] = {ticket, stamps_.count(), unended};
+    stamps_.write_in_room(commands_);
+    return token;
   }
 
   void end(std::uint64_t token) override {
-    if (token >= entries_.size()) throw Error("a scope ended after its stream was detached.");
-    entries_[token].end = stamp();
+    if (stamps_.room() == 0 || token >= used_) [[unlikely]]
+      return end_slowly(token);
+    entries_[token].end = stamps_.count();
+    stamps_.write_in_room(commands_);
   }
 
   void detach() override {
@@ -44,13 +50,14 @@ class Recording final : public probe::Stream {
   bool is_idle() const { return phase_ == Phase::read; }
 
   // Unless it is known to be `over`, only if all results are there.
-  void take(const probe::DeviceClock& clock, probe::Outcomes& outcomes, bool over) {
+  [[gnu::flatten]] void take(const probe::DeviceClock& clock, probe::Outcomes& outcomes,
+                             bool over) {
     if (phase_ == Phase::read && over) note_replay(outcomes);
     if (phase_ != Phase::pending || !(over || stamps_.delivered())) return;
     const std::vector<std::uint64_t> ticks = stamps_.read();
-    const trace::Duration window = probe::now() - attached_;
-    for (const Entry& entry : entries_)
-      outcomes.push_back({entry.ticket, measure(entry, clock, ticks, window)});
+    const probe::Ruler ruler = clock.ruler(probe::now() - attached_);
+    for (const Entry& entry : entries())
+      outcomes.emplace_back(entry.ticket, measure(entry, ruler, ticks.data()));
     phase_ = Phase::read;
     if (!over) stamps_.arm();
     watching_ = !over;
@@ -59,7 +66,7 @@ class Recording final : public probe::Stream {
   void restart() {
     stamps_.expect(stamps_.written());
     stamps_.clear();
-    entries_.clear();
+    used_ = 0;
     attached_ = probe::now();
     phase_ = Phase::recording;
   }
@@ -75,12 +82,29 @@ class Recording final : public probe::Stream {
     uint32_t end;
   };
 
+  [[gnu::noinline]] std::uint64_t begin_slowly(probe::Ticket ticket) {
+    if (used_ == room_) {
+      entries_.resize(2 * entries_.size() + 16);
+      room_ = static_cast<uint32_t>(entries_.size());
+    }
+    entries_[used_] = {ticket, stamp(), unended};
+    return used_++;
+  }
+
+  [[gnu::noinline]] void end_slowly(std::uint64_t token) {
+    if (token >= used_ || phase_ != Phase::recording)
+      throw Error("a scope ended after its stream was detached.");
+    entries_[token].end = stamp();
+  }
+
+  std::span<const Entry> entries() const { return {entries_.data(), used_}; }
+
   uint32_t stamp() {
     return can_time_ && stamps_.reserve(commands_, 1) ? stamps_.write(commands_) : no_stamp;
   }
 
-  probe::Length measure(const Entry& entry, const probe::DeviceClock& clock,
-                        const std::vector<std::uint64_t>& all, trace::Duration window) const {
+  probe::Length measure(const Entry& entry, const probe::Ruler& ruler,
+                        const std::uint64_t* all) const {
     if (std::max(entry.begin, entry.end) >= unended) [[unlikely]] {
       return {.loss = !can_time_             ? Loss::no_timer
                       : entry.end == unended ? Loss::unfinished
@@ -88,18 +112,20 @@ class Recording final : public probe::Stream {
     }
     const probe::Ticks ticks{all[entry.begin], all[entry.end]};
     if (std::max(ticks.begin, ticks.end) == Stamps::missing) return {.loss = Loss::result_missing};
-    return clock.measure(ticks, window);
+    return ruler.measure(ticks);
   }
 
   // How often it ran again, nothing tells.
   void note_replay(probe::Outcomes& outcomes) {
     if (!std::exchange(watching_, false) || stamps_.count() == 0 || !stamps_.delivered()) return;
-    for (const Entry& entry : entries_)
-      outcomes.push_back({entry.ticket, {.loss = Loss::unsupported_command_buffer}});
+    for (const Entry& entry : entries())
+      outcomes.emplace_back(entry.ticket, probe::Length{.loss = Loss::unsupported_command_buffer});
   }
 
   Stamps stamps_;
   std::vector<Entry> entries_;
+  uint32_t used_ = 0;
+  uint32_t room_ = 0;
   std::mutex& mutex_;
   VkCommandBuffer commands_;
   bool can_time_;

@@ -1,6 +1,9 @@
 #include "gpu/vulkan/timestamps.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <cwchar>
 #include <new>
 
 namespace kerf::vulkan {
@@ -123,10 +126,10 @@ void Stamps::clear() noexcept {
   for (const Block& block : spare_) pool_.release(block);
   segments_.clear();
   spare_.clear();
-  written_ = 0;
+  adopted_ = 0;
   copied_ = 0;
   count_ = 0;
-  room_ = 0;
+  next_query_ = end_query_;
 }
 
 // A reset after a timestamp stalls AMD's and Intel's GPUs. So all that is expected is reset before
@@ -134,7 +137,7 @@ void Stamps::clear() noexcept {
 bool Stamps::reserve_block(VkCommandBuffer commands) {
   if (segments_.size() == segments_.capacity()) segments_.reserve(2 * segments_.size() + 1);
   if (!spare_.empty()) return true;
-  const uint32_t wanted = written_ < expected_ ? expected_ - written_ : std::max(written_, 1U);
+  const uint32_t wanted = written() < expected_ ? expected_ - written() : std::max(written(), 1U);
   const std::size_t blocks = (wanted + Block::size - 1) / Block::size;
   spare_.reserve(blocks);
   while (spare_.size() < blocks) {
@@ -147,24 +150,34 @@ bool Stamps::reserve_block(VkCommandBuffer commands) {
 }
 
 void Stamps::open_block() noexcept {
-  segments_.push_back({spare_.back(), spare_.back().pool, spare_.back().first, 0});
+  const Block& block = spare_.back();
+  segments_.push_back({block, block.pool, block.first, Block::size});
+  queries_ = block.pool;
+  next_query_ = block.first;
+  end_query_ = block.first + Block::size;
   spare_.pop_back();
-  room_ = Block::size;
+}
+
+void Stamps::close_block() noexcept {
+  if (room() > 0) segments_.back().count -= room();
+  next_query_ = end_query_;
 }
 
 std::optional<uint32_t> Stamps::adopt(const Stamps& other) {
   const uint32_t first = count_;
   for (const Segment& theirs : other.segments_) {
-    room_ = 0;
+    close_block();
     const std::optional<Block> block = pool_.acquire();
     if (!block) return std::nullopt;
     segments_.push_back({*block, theirs.pool, theirs.first, theirs.count});
     count_ += theirs.count;
+    adopted_ += theirs.count;
   }
   return first;
 }
 
 void Stamps::copy_results(VkCommandBuffer commands) noexcept {
+  close_block();
   for (; copied_ < segments_.size(); ++copied_) {
     const Segment& segment = segments_[copied_];
     pool_.api().CmdCopyQueryPoolResults(commands, segment.pool, segment.first, segment.count,
@@ -172,7 +185,6 @@ void Stamps::copy_results(VkCommandBuffer commands) noexcept {
                                         sizeof(std::uint64_t),
                                         VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
   }
-  room_ = 0;
 }
 
 void Stamps::copy_from(const Stamps& other, VkCommandBuffer commands) const noexcept {
@@ -187,27 +199,27 @@ void Stamps::copy_from(const Stamps& other, VkCommandBuffer commands) const noex
 
 void Stamps::arm() const noexcept {
   for (const Segment& segment : segments_) {
-    for (uint32_t i = 0; i < segment.count; ++i) segment.block.results[i] = missing;
+    std::memset(segment.block.results, 0xff, segment.count * sizeof missing);
   }
 }
 
+// A device may write the two halves of a result one after the other.
 bool Stamps::delivered() const noexcept {
-  constexpr auto half = static_cast<uint32_t>(missing);
-  for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
-    for (uint32_t i = segment->count; i-- > 0;) {
-      // A device may write the two halves one after the other.
-      const std::uint64_t value = segment->block.results[i];
-      if (static_cast<uint32_t>(value) == half || value >> 32 == half) return false;
-    }
-  }
-  return true;
+  static_assert(2 * sizeof(wchar_t) == sizeof missing);
+  const bool all = std::none_of(segments_.rbegin(), segments_.rend(), [](const Segment& segment) {
+    const auto* halves = reinterpret_cast<const wchar_t*>(segment.block.results);
+    return std::wmemchr(halves, static_cast<wchar_t>(missing), std::size_t{2} * segment.count) !=
+           nullptr;
+  });
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return all;
 }
 
 std::vector<std::uint64_t> Stamps::read() const {
-  std::vector<std::uint64_t> ticks(count_);
-  auto out = ticks.begin();
+  std::vector<std::uint64_t> ticks;
+  ticks.reserve(count_);
   for (const Segment& segment : segments_) {
-    for (uint32_t i = 0; i < segment.count; ++i) *out++ = segment.block.results[i];
+    ticks.insert(ticks.end(), segment.block.results, segment.block.results + segment.count);
   }
   return ticks;
 }

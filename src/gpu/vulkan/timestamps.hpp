@@ -22,7 +22,7 @@ struct Block {
   VkQueryPool pool;
   VkBuffer buffer;
   uint32_t first;
-  volatile std::uint64_t* results;
+  std::uint64_t* results;
 
   VkDeviceSize offset() const { return first * sizeof(std::uint64_t); }
 };
@@ -62,32 +62,38 @@ class Stamps {
 
   uint32_t count() const { return count_; }
   // How many of them this command buffer wrote itself.
-  uint32_t written() const { return written_; }
+  uint32_t written() const { return count_ - adopted_; }
   void clear() noexcept;
   // A guess at how many it will write.
   void expect(uint32_t stamps) { expected_ = stamps; }
 
+  // How many can be written at once.
+  uint32_t room() const { return end_query_ - next_query_; }
   // Makes sure of that many more stamps, 64 at the most, and says whether it could.
   bool reserve(VkCommandBuffer commands, uint32_t stamps) {
-    return room_ >= stamps || reserve_block(commands);
+    return room() >= stamps || reserve_block(commands);
   }
 
   // Writes a stamp that was reserved, and returns its number. At the bottom of the pipe, it waits
   // for earlier work without holding back later work. At the top it would charge a kernel for the
   // time that it queued behind the one before.
   uint32_t write(VkCommandBuffer commands) noexcept {
-    if (room_ == 0) [[unlikely]]
+    if (room() == 0) [[unlikely]]
       open_block();
-    --room_;
-    ++written_;
-    Segment& segment = segments_.back();
-    write_(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, segment.pool,
-           segment.first + segment.count++);
-    return count_++;
+    write_in_room(commands);
+    return count_ - 1;
+  }
+
+  // Likewise, for a caller that has seen to the room.
+  void write_in_room(VkCommandBuffer commands) {
+    ++count_;
+    write_(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_, next_query_++);
   }
 
   // Makes room for another command buffer's stamps, and returns the number of the first.
   std::optional<uint32_t> adopt(const Stamps& other);
+  // Ends the last block, as `copy_results` does too. The functions below need that.
+  void close_block() noexcept;
   // Records the copy of all results not yet copied.
   void copy_results(VkCommandBuffer commands) noexcept;
   // Records a copy of the results of `other`, which must be all that this has adopted.
@@ -119,10 +125,12 @@ class Stamps {
   std::vector<Block> spare_;
   std::size_t copied_ = 0;
   uint32_t expected_ = 0;
-  uint32_t written_ = 0;
+  uint32_t adopted_ = 0;
   uint32_t count_ = 0;
-  // Stamps left in the last segment.
-  uint32_t room_ = 0;
+  // What is left of the last segment, which counts as full until it is closed.
+  VkQueryPool queries_ = VK_NULL_HANDLE;
+  uint32_t next_query_ = 0;
+  uint32_t end_query_ = 0;
 };
 
 }  // namespace kerf::vulkan

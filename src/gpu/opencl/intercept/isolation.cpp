@@ -19,12 +19,12 @@ struct Chains {
   // Recursive, since a driver may run the program's callbacks inside an enqueue.
   std::recursive_mutex mutex;
   std::map<cl_context, LastKernel> last;
-  unsigned generation = probe::Recorder::get().generation();
+  unsigned generation = probe::Recorder::generation();
 };
 
 Chains& chains() {
   static auto* state = new Chains;
-  if (state->generation != probe::Recorder::get().generation()) state = new Chains;
+  if (state->generation != probe::Recorder::generation()) state = new Chains;
   return *state;
 }
 

@@ -36,9 +36,10 @@ cl_int launch(cl_command_queue handle, cl_uint count, const cl_event* waits, cl_
   });
 }
 
-cl_int enqueue_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
-                     const size_t* offset, const size_t* global, const size_t* local, cl_uint count,
-                     const cl_event* waits, cl_event* event) {
+[[gnu::flatten]] cl_int enqueue_range(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
+                                      const size_t* offset, const size_t* global,
+                                      const size_t* local, cl_uint count, const cl_event* waits,
+                                      cl_event* event) {
   return launch(
       queue, count, waits, event,
       [&](auto... rest) {

@@ -23,7 +23,7 @@ void track(cl_command_queue handle, cl_device_id device_handle, cl_command_queue
   const Device& device = device_for(device_handle);
   queue->id = recorder.new_id<trace::QueueId>();
   queue->timeline = std::make_shared<Timeline>(next, device.clock, (flags & out_of_order) == 0);
-  queue->generation = recorder.generation();
+  queue->generation = Recorder::generation();
   queue->profiling_hidden = hidden;
   queue->own_properties = std::move(own_properties);
   queues().insert(handle, queue);

@@ -21,9 +21,10 @@ struct Queue {
   std::optional<std::vector<cl_queue_properties>> own_properties;
   std::atomic<unsigned> references = 1;
 
-  bool inherited() const { return generation != probe::Recorder::get().generation(); }
+  bool inherited() const { return generation != probe::Recorder::generation(); }
 
-  void add(const Timeline::Record& record, cl_event event = nullptr) const noexcept {
+  template <class Record>
+  void add(const Record& record, cl_event event = nullptr) const noexcept {
     probe::guard([&] {
       const std::size_t backlog = timeline->add(record, event);
       if (backlog > 0) probe::Recorder::get().collector().note_backlog(backlog - 1, backlog);

@@ -40,7 +40,8 @@ void CommandBuffer::reset() noexcept {
   recording_.reset();
   labels_.clear();
   interrupt();
-  has_dispatches_ = false;
+  next_.label = {};
+  sampled_ = false;
   executions_ = 0;
   stamps_.clear();
   uncopied_secondaries_.clear();
@@ -56,29 +57,30 @@ void CommandBuffer::begin(VkCommandBufferUsageFlags flags) noexcept {
   if (!Recorder::get().active()) return;
   simultaneous_ = (flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) != 0;
   runs_once_ = (flags & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) != 0;
-  // A recording that is replayed would time the same dispatches for good, so it times them all.
-  sampled_ =
-      Recorder::get().sampling() && (runs_once_ || (primary_ && !simultaneous_ && !pool_.replays &&
-                                                    pool_.recordings_run >= recordings_to_trust));
   stamps_.expect(last_stamps_.value_or(pool_.last_stamps));
   probe::guard([&] {
     if (simultaneous_) uses_.push_back(std::make_shared<QueryUse>());
     recording_ = std::make_shared<Recording>();
-    recording_->commands.reserve(last_size_);
+    recording_->commands.reserve(last_size_ + last_size_ / 16);
+    // A recording that is replayed would time the same dispatches for good, so it times them all.
+    sampled_ = Recorder::get().sampling() && pool_.loss == Loss::none &&
+               (runs_once_ || (primary_ && !simultaneous_ && !pool_.replays &&
+                               pool_.recordings_run >= recordings_to_trust));
   });
 }
 
 void CommandBuffer::end() noexcept {
   const probe::Stopwatch own_cost(1);
+  stamps_.close_block();
   if (primary_) copy_results();
   last_stamps_ = pool_.last_stamps = stamps_.written();
 }
 
 void CommandBuffer::bind(const Kernel* kernel) noexcept {
-  kernel_ = kernel == nullptr ? trace::KernelId{} : kernel->record.id;
+  next_.kernel = kernel == nullptr ? trace::KernelId{} : kernel->record.id;
   const trace::Extent group = kernel == nullptr ? trace::Extent{} : kernel->group;
-  group_ = {static_cast<uint32_t>(group.x), static_cast<uint32_t>(group.y),
-            static_cast<uint32_t>(group.z)};
+  next_.group = {static_cast<uint32_t>(group.x), static_cast<uint32_t>(group.y),
+                 static_cast<uint32_t>(group.z)};
 }
 
 void CommandBuffer::add_label(trace::LabelKind kind, const char* text) noexcept {
@@ -88,9 +90,25 @@ void CommandBuffer::add_label(trace::LabelKind kind, const char* text) noexcept 
     recording_->kept.push_back(kept);
     append(LabelCommand{kind, kept.get()});
     if (kind == trace::LabelKind::end && !labels_.empty()) labels_.pop_back();
-    if (kind != trace::LabelKind::begin) return;
-    labels_.push_back(trace::step_named_by(*kept) ? trace::ScopeId{} : probe::scope_named(*kept));
+    if (kind == trace::LabelKind::begin) {
+      labels_.push_back(trace::step_named_by(*kept) ? trace::ScopeId{} : probe::scope_named(*kept));
+    }
+    next_.label = labels_.empty() ? trace::ScopeId{} : labels_.back();
   });
+}
+
+StampPair CommandBuffer::open_dispatch(DispatchCommand::Size grid, bool indirect,
+                                       probe::Sample sample) noexcept {
+  const probe::Stopwatch own_cost(dice_.meter_weight());
+  DispatchCommand command = next_;
+  command.grid = grid;
+  command.indirect = indirect;
+  if (const ggml::Current current = ggml::current(); current.op != nullptr)
+    sample = join(current, command, sample);
+  command.one_in = sample.one_in;
+  if (sample.timed) command.stamps = open_pair();
+  add(command);
+  return command.stamps;
 }
 
 probe::Sample CommandBuffer::join(const ggml::Current& current, DispatchCommand& command,
@@ -170,9 +188,7 @@ void CommandBuffer::add_secondary(const CommandBuffer& secondary) noexcept {
     for (const Command& command : secondary.recording_->commands) {
       Command& added = recording_->commands.emplace_back(command);
       auto* dispatch = std::get_if<DispatchCommand>(&added);
-      if (dispatch != nullptr && dispatch->label == trace::ScopeId{} && !labels_.empty()) {
-        dispatch->label = labels_.back();
-      }
+      if (dispatch != nullptr && dispatch->label == trace::ScopeId{}) dispatch->label = next_.label;
       StampPair* pair = stamps_of(added);
       if (pair == nullptr || pair->loss != Loss::none) continue;
       if (first) {
@@ -185,7 +201,11 @@ void CommandBuffer::add_secondary(const CommandBuffer& secondary) noexcept {
 }
 
 void CommandBuffer::note_execution() {
-  if (runs_once_ || !has_dispatches_ || !Recorder::get().sampling()) return;
+  if (runs_once_ || executions_ > 1 || !Recorder::get().sampling()) return;
+  const auto is_dispatch = [](const Command& c) {
+    return std::holds_alternative<DispatchCommand>(c);
+  };
+  if (std::none_of(recording_->commands.begin(), recording_->commands.end(), is_dispatch)) return;
   if (++executions_ == 1) {
     ++pool_.recordings_run;
     return;

@@ -44,19 +44,22 @@ class CommandBuffer {
     append(copy);
   }
 
-  // Likewise, if it is sampled. An indirect dispatch has no grid.
+  // Likewise, if it is sampled.
   template <class Record>
-  void add_dispatch(std::optional<DispatchCommand::Size> grid, Record&& record) noexcept {
+  [[gnu::flatten]] void add_dispatch(DispatchCommand::Size grid, bool indirect,
+                                     Record record) noexcept {
     const probe::Sample sample = dice_.roll(sampled_ ? rate_.take() : 1);
-    StampPair stamps;
-    {
-      const probe::Stopwatch own_cost(dice_.meter_weight());
-      DispatchCommand command{kernel_, grid.value_or(DispatchCommand::Size{}), group_, !grid};
-      stamps = open_dispatch(command, sample);
+    if (!sample.timed && dice_.meter_weight() == 0 &&
+        !ggml::attached.load(std::memory_order_relaxed) &&
+        recording_->commands.size() < recording_->commands.capacity()) {
+      auto& command = std::get<DispatchCommand>(recording_->commands.emplace_back(next_));
+      command.grid = grid;
+      command.indirect = indirect;
+      command.one_in = sample.one_in;
+      interrupt();
+      return record();
     }
-    record();
-    const probe::Stopwatch own_cost(dice_.meter_weight());
-    close_pair(stamps);
+    add_dispatch_slowly(grid, indirect, sample, record);
   }
 
   void add_label(trace::LabelKind kind, const char* text) noexcept;
@@ -87,27 +90,20 @@ class CommandBuffer {
     if (recording_) probe::guard([&] { recording_->commands.emplace_back(item); });
   }
 
-  StampPair open_dispatch(DispatchCommand& command, probe::Sample sample) noexcept {
-    has_dispatches_ = true;
-    if (!labels_.empty()) command.label = labels_.back();
-    if (const ggml::Current current = ggml::current(); current.op != nullptr) {
-      sample = join(current, command, sample);
-    }
-    command.one_in = sample.one_in;
-    command.stamps = sample.timed || pool_.loss != trace::Loss::none ? open_pair() : skip_pair();
-    append(command);
-    return command.stamps;
-  }
-
-  StampPair skip_pair() noexcept {
-    interrupt();
-    return {.loss = trace::Loss::not_sampled};
+  template <class Record>
+  [[gnu::noinline]] void add_dispatch_slowly(DispatchCommand::Size grid, bool indirect,
+                                             probe::Sample sample, Record record) noexcept {
+    const StampPair stamps = open_dispatch(grid, indirect, sample);
+    record();
+    const probe::Stopwatch own_cost(dice_.meter_weight());
+    close_pair(stamps);
   }
 
   void close_pair(StampPair stamps) noexcept {
     if (stamps.loss == trace::Loss::none) write_end();
   }
 
+  StampPair open_dispatch(DispatchCommand::Size grid, bool indirect, probe::Sample sample) noexcept;
   probe::Sample join(const ggml::Current& current, DispatchCommand& command,
                      probe::Sample sample) noexcept;
   StampPair open_pair() noexcept;
@@ -126,8 +122,8 @@ class CommandBuffer {
   std::size_t last_size_ = 0;
   std::optional<uint32_t> last_stamps_;
   Stamps stamps_;
-  trace::KernelId kernel_{};
-  DispatchCommand::Size group_{};
+  // What is bound and labelled, as a dispatch that is not sampled.
+  DispatchCommand next_{.stamps = {.loss = trace::Loss::not_sampled}};
   std::vector<trace::ScopeId> labels_;
   // The last timestamp can start the next command too.
   bool after_stamp_ = false;
@@ -136,7 +132,6 @@ class CommandBuffer {
   probe::Dice dice_ = probe::new_dice();
   bool sampled_ = false;
   bool runs_once_ = false;
-  bool has_dispatches_ = false;
   unsigned executions_ = 0;
 
   bool simultaneous_ = false;

@@ -33,18 +33,18 @@ void bind_shaders(CommandBuffer& buffer, PFN_vkCmdBindShadersEXT next, VkCommand
 
 void dispatch(CommandBuffer& buffer, PFN_vkCmdDispatch next, VkCommandBuffer handle, uint32_t x,
               uint32_t y, uint32_t z) {
-  buffer.add_dispatch({{x, y, z}}, [&] { next(handle, x, y, z); });
+  buffer.add_dispatch({x, y, z}, false, [=] { next(handle, x, y, z); });
 }
 
 void dispatch_base(CommandBuffer& buffer, PFN_vkCmdDispatchBase next, VkCommandBuffer handle,
                    uint32_t base_x, uint32_t base_y, uint32_t base_z, uint32_t x, uint32_t y,
                    uint32_t z) {
-  buffer.add_dispatch({{x, y, z}}, [&] { next(handle, base_x, base_y, base_z, x, y, z); });
+  buffer.add_dispatch({x, y, z}, false, [=] { next(handle, base_x, base_y, base_z, x, y, z); });
 }
 
 // Only the device knows the grid, and reading it would take a barrier.
 void dispatch_indirect(CommandBuffer& buffer, auto next, auto... args) {
-  buffer.add_dispatch(std::nullopt, [&] { next(args...); });
+  buffer.add_dispatch({}, true, [=] { next(args...); });
 }
 
 void barrier(CommandBuffer& buffer, auto next, auto... args) {

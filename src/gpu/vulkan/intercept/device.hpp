@@ -52,7 +52,7 @@ struct Device {
       : get_next(get), api(get, handle), facts(std::move(device_facts)) {}
 
   // False in a forked child, which has none of the driver's threads, and outside `kerf run`.
-  bool measured() const { return timeline && generation == probe::Recorder::get().generation(); }
+  bool measured() const { return timeline && generation == probe::Recorder::generation(); }
 
   PFN_vkGetDeviceProcAddr get_next;
   void* instance_key = nullptr;
@@ -64,7 +64,7 @@ struct Device {
   // kerf enabled an extension, whose function the program must not find.
   bool hides_calibration = false;
   bool is_group = false;
-  unsigned generation = probe::Recorder::get().generation();
+  unsigned generation = probe::Recorder::generation();
 
   std::shared_ptr<Timeline> timeline;
   std::optional<StampPool> stamps;

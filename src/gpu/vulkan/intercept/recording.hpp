@@ -23,9 +23,9 @@ struct StampPair {
 struct DispatchCommand {
   using Size = std::array<std::uint32_t, 3>;
 
-  trace::KernelId kernel;
-  Size grid;
-  Size group;
+  trace::KernelId kernel{};
+  Size grid{};
+  Size group{};
   bool indirect = false;
   bool continues = false;
   StampPair stamps{};

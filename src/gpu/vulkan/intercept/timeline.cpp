@@ -201,7 +201,7 @@ void Timeline::write(probe::Journal::Batch& batch, trace::QueueId queue, const R
       },
       [&](GaugeCommand command) {
         const auto [ticks, loss] = ticks_of(run, command.stamps);
-        const probe::Length gap = clock_.measure(ticks, run.in_flight.length());
+        const probe::Length gap = clock_.ruler(run.in_flight.length()).measure(ticks);
         if (loss == Loss::none && gap.loss == Loss::none) stamp_cost_.gauge(gap.time);
       },
       [&](const CopyCommand& command) {
