@@ -14,7 +14,8 @@ else()
 endif()
 
 add_executable(unit unit/capture.cpp unit/device_clock.cpp unit/main.cpp unit/render.cpp
-                    unit/spirv.cpp unit/stats.cpp unit/summary.cpp)
+                    unit/sampling.cpp unit/spirv.cpp unit/stats.cpp unit/steps.cpp
+                    unit/summary.cpp)
 target_include_directories(unit PRIVATE .)
 target_link_libraries(unit PRIVATE kerf_render kerf_vulkan_core spirv_headers GTest::gmock
                                    rapidcheck_gtest rapidcheck)
@@ -26,12 +27,19 @@ endif()
 find_package(OpenCL REQUIRED)
 
 add_executable(scenarios programs/main.cpp programs/opencl.cpp programs/opencl_answers.cpp
-                         programs/process.cpp programs/vulkan_commands.cpp
+                         programs/process.cpp programs/steps.cpp programs/vulkan_commands.cpp
                          programs/vulkan_queues.cpp programs/vulkan_reuse.cpp)
 target_include_directories(scenarios PRIVATE .)
 target_link_libraries(scenarios PRIVATE kerf_base example_gpu OpenCL::OpenCL Threads::Threads)
 kerf_add_shader(scenarios spin programs/spin.comp)
 kerf_add_shader(scenarios spin_debug programs/spin.comp -g)
+
+add_executable(probe_scenarios programs/main.cpp programs/probe.cpp)
+target_include_directories(probe_scenarios PRIVATE .)
+target_link_libraries(probe_scenarios PRIVATE kerf_base example_gpu probe OpenCL::OpenCL
+                                              Threads::Threads)
+target_include_directories(probe_scenarios SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shaders)
+add_dependencies(probe_scenarios scenarios)
 
 add_library(vulkan_faults MODULE layers/vulkan_faults.cpp)
 target_link_libraries(vulkan_faults PRIVATE kerf_base vulkan_headers)
@@ -41,7 +49,7 @@ add_library(opencl_faults MODULE layers/opencl_faults.cpp)
 target_link_libraries(opencl_faults PRIVATE kerf_base opencl_headers)
 
 if(TARGET kerf_cuda)
-  add_library(cuda_standin SHARED cuda/standin.cpp)
+  add_library(cuda_standin SHARED cuda/events.cpp cuda/standin.cpp)
   target_include_directories(cuda_standin SYSTEM PRIVATE ${KERF_CUPTI_INCLUDE_DIR}
                                                          ${KERF_CUDA_INCLUDE_DIR})
   find_library(KERF_CUPTI_LIBRARY NAMES cupti libcupti.so.13 libcupti.so.12 REQUIRED

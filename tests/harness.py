@@ -70,6 +70,12 @@ class Profile:
     def shapes(self):
         return {row["name"]: row["calls"] for row in report("--by", "shape", self.path)["kernels"]}
 
+    def ops(self):
+        return {row["name"]: row for row in report("--by", "op", self.path)["kernels"]}
+
+    def kinds(self):
+        return {kind["name"]: (kind["source"], kind["steps"]) for kind in self.report["step_kinds"]}
+
     def rows(self, table, *columns):
         return {row["name"]: tuple(row[c] for c in columns) for row in self.report[table]}
 
@@ -102,15 +108,16 @@ def scenario(*arguments, env=None, **more):
 
 
 @contextmanager
-def running(*command):
+def running(*command, options=(), **more):
     """`kerf run` in a process group of its own, as a shell would start it."""
     with subprocess.Popen(
-        words([KERF, "run", "-o", "run.kerf", "--", *command]),
+        words([KERF, "run", "-o", "run.kerf", *options, "--", *command]),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **more,
     ) as process:
         try:
             yield process

@@ -38,7 +38,9 @@ bool mostly_alike(std::span<const Calls> stretches) {
     const Calls first = stretches[i - 1];
     const Calls second = stretches[i];
     if (std::min(first.size(), second.size()) < 2) continue;
-    alike += overlap(sorted_symbols(first), sorted_symbols(second)) >= 0.6 ? 1 : 0;
+    const bool same = std::equal(first.begin(), first.end(), second.begin(), second.end(),
+                                 [](const Call& a, const Call& b) { return a.symbol == b.symbol; });
+    alike += same || overlap(sorted_symbols(first), sorted_symbols(second)) >= 0.6 ? 1 : 0;
   }
   return alike >= fewest_repeats - 1 && 2 * alike > pairs;
 }

@@ -1,7 +1,6 @@
 #include "stats/coverage.hpp"
 
 #include <algorithm>
-#include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 #include <queue>
 
@@ -40,14 +39,16 @@ void Coverage::pack() {
   if (!std::is_sorted(recent_.begin(), recent_.end(), by_start)) {
     std::sort(recent_.begin(), recent_.end(), by_start);
   }
-  std::string& run = runs_.emplace_back();
+  std::string packed(recent_.size() * 2 * protozero::max_varint_length, '\0');
+  char* end = packed.data();
   std::int64_t last = 0;
   for (const Range& range : recent_) {
-    protozero::add_varint_to_buffer(&run, protozero::encode_zigzag64(range.start - last));
-    protozero::add_varint_to_buffer(&run, static_cast<std::uint64_t>(range.end - range.start));
+    end += protozero::add_varint_to_buffer(end, protozero::encode_zigzag64(range.start - last));
+    end +=
+        protozero::add_varint_to_buffer(end, static_cast<std::uint64_t>(range.end - range.start));
     last = range.start;
   }
-  run.shrink_to_fit();
+  runs_.emplace_back(packed.data(), end);
   recent_.clear();
 }
 

@@ -66,6 +66,10 @@ class Decoder {
 
   static std::uint64_t take_varint(std::string_view& from) {
     const char* position = from.data();
+    if (!from.empty() && (*position & 0x80) == 0) {
+      from.remove_prefix(1);
+      return static_cast<std::uint64_t>(*position);
+    }
     const std::uint64_t value = protozero::decode_varint(&position, position + from.size());
     from.remove_prefix(static_cast<std::size_t>(position - from.data()));
     return value;

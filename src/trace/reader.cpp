@@ -18,6 +18,8 @@ using IdMap = std::unordered_map<Id, Id>;
 struct Stream {
   const Stream* parent = nullptr;
   std::tuple<IdMap<DeviceId>, IdMap<QueueId>, IdMap<KernelId>, IdMap<ScopeId>> ids;
+  // Its id in the stream, and in the input.
+  std::optional<std::pair<QueueId, QueueId>> last_queue;
   std::uint64_t pid = 0;
   std::uint64_t next_sequence = 0;
   std::optional<Process> open_process;
@@ -91,6 +93,16 @@ class CaptureReader {
     resolve(launch.queue);
     if (launch.scope != ScopeId{}) resolve(launch.scope);
     launch.one_in = std::max(launch.one_in, 1U);
+  }
+
+  // They come as often as dispatches, and mostly on one queue.
+  void take(Barrier record) {
+    if (!stream_->last_queue || stream_->last_queue->first != record.queue) {
+      const QueueId own = record.queue;
+      resolve(record.queue);
+      stream_->last_queue = {own, record.queue};
+    }
+    sink_.on(Barrier{stream_->last_queue->second});
   }
 
   void take(Label record) {

@@ -60,6 +60,8 @@ LossText text_of(Loss loss) {
       return {"dropped", "the driver ran out of room for its records"};
     case Loss::table_full:
       return {"table_full", "the probe's table had no room for the scope's key"};
+    case Loss::submitted_again:
+      return {"submitted_again", "the probe times only a recording's first submission"};
     case Loss::not_sampled:
       return {"not_sampled", "left out by --sample or --budget"};
     case Loss::bad_record:

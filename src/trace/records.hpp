@@ -65,6 +65,7 @@ enum class Loss : std::uint8_t {
   stopped_early,
   dropped,
   table_full,
+  submitted_again,
   // By choice, and so no loss in a report.
   not_sampled,
 };

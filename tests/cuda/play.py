@@ -141,5 +141,42 @@ def ranges():
     cuda.play_ranges(ctypes.CFUNCTYPE(None)(kernel))
 
 
+def probe():
+    kerf = ctypes.CDLL(sys.argv[2])
+    kerf.kerf_probe_attach_cuda.restype = ctypes.c_void_p
+    kerf.kerf_probe_open_scope.restype = type(
+        "Scope", (ctypes.Structure,), {"_fields_": [("stream", u64), ("token", u64)]}
+    )
+    stream = u64(kerf.kerf_probe_attach_cuda(None))
+    key = kerf.kerf_probe_key((ctypes.c_char_p * 8)(b"GEMM"))
+
+    def timed():
+        scope = kerf.kerf_probe_open_scope(stream, key)
+        cuda.play_work(2000)
+        kerf.kerf_probe_close_scope(stream, u64(scope.token))
+        cuda.play_work(500)
+
+    for _ in range(100):
+        kerf.kerf_probe_step(None)
+        timed()
+        kerf.kerf_probe_steps()
+        cuda.play_finish()
+        kerf.kerf_probe_steps()
+    timed()
+    cuda.play_capturing(1)
+    timed()
+    kerf.kerf_probe_steps()
+    cuda.play_capturing(0)
+    kerf.kerf_probe_detach(stream)
+    cuda.print_events()
+
+
+def failed_capture():
+    call("cuStreamBeginCapture_v2")
+    call("cuStreamEndCapture", result=901)
+    kernel()
+    call("cuLaunchKernel")
+
+
 print("init", cuda.cuInit(0), flush=True)
 globals()[sys.argv[1]]()

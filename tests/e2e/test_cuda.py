@@ -212,3 +212,22 @@ class TestWithNoDriver:
         cache = (BUILD / "CMakeCache.txt").read_text()
         monkeypatch.setenv("KERF_CUPTI", re.search("KERF_CUPTI_LIBRARY:FILEPATH=(.*)", cache)[1])
         assert "CUDA is not timed" in play("one").report["warnings"][0]
+
+
+def test_a_capture_that_fails_is_over_too(driver):
+    assert play("failed_capture").losses == {"result_missing": 1}
+
+
+def test_sampling_leaves_every_kernel_timed_and_says_so(driver):
+    run = play("everything", options=["--sample", "100"])
+    assert run.rows("kernels", "timed_calls", "estimated")["node_a"] == (5, False)
+    assert "CUDA is not sampled" in run.stderr
+    assert run.kinds() == {"step": ("sequence", 5)}
+
+
+def test_the_probe_pools_its_events_and_keeps_them_out_of_graphs(driver):
+    run = profile(*PLAY, "probe", BUILD / "lib/libkerf_probe.so")
+    assert "events made 2, alive 0" in run.stdout
+    row = run.ops()["GEMM"]
+    assert (row["calls"], row["timed_calls"], row["total_ns"]) == (102, 100, 200_000)
+    assert run.losses == {"unfinished": 1, "opaque_work": 1}

@@ -1,7 +1,7 @@
 # On macOS the scenarios run on Metal itself, and elsewhere on the stand-in.
-add_executable(metal_scenarios scenarios.cpp ../programs/main.cpp ../../src/gpu/metal/api.cpp)
+add_executable(metal_scenarios scenarios.cpp ../programs/main.cpp)
 target_include_directories(metal_scenarios PRIVATE ..)
-target_link_libraries(metal_scenarios PRIVATE kerf_base metal_cpp Threads::Threads)
+target_link_libraries(metal_scenarios PRIVATE kerf_metal_core Threads::Threads)
 if(APPLE)
   return()
 endif()

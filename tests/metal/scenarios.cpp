@@ -1,4 +1,5 @@
-// Small Metal programs that know nothing of kerf. Those named standin_ lean on the stand-in.
+// Small Metal programs that know nothing of kerf. Those named standin_ lean on the stand-in,
+// and `probe` drives the probe's back end.
 #include <dlfcn.h>
 #include <sys/resource.h>
 
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "gpu/metal/api.hpp"
+#include "gpu/probe.hpp"
 #include "programs/scenario.hpp"
 
 namespace scenario {
@@ -127,6 +129,42 @@ SCENARIO(encoders) {
   blit->fillBuffer(gpu.buffer("other"), {0, 64}, 1);
   blit->endEncoding();
   Metal::finish(commands);
+}
+
+// More encoders than there are samples, then a scope, which Metal cannot time, and a buffer that
+// is never committed.
+SCENARIO(probe) {
+  const Metal gpu;
+  std::shared_ptr<kerf::probe::Supply> supply;
+  for (int round = 0; round < 400; ++round) {
+    const auto pool = autorelease_pool();
+    MTL::CommandBuffer* commands = gpu.commands();
+    const kerf::probe::Attachment attachment = kerf::metal::attach_probe(commands);
+    if (attachment.supply) supply = attachment.supply;
+    for (int i = 0; i < 100; ++i) {
+      const auto pass = make<MTL::ComputePassDescriptor>();
+      attachment.stream->add({}, pass.get());
+      Encoder* encoder = gpu.bind(commands->computeCommandEncoder(pass.get()));
+      Metal::dispatch(encoder, gpu.add, 3);
+      encoder->endEncoding();
+    }
+    if (round == 0) attachment.stream->end(attachment.stream->begin({}));
+    attachment.stream->detach();
+    if (round != 1) Metal::finish(commands);
+  }
+  kerf::probe::Outcomes outcomes;
+  while (supply->collect(outcomes, false) == kerf::probe::Supply::State::busy)
+    std::this_thread::sleep_for(1ms);
+  std::map<std::string, int> counts;
+  for (const auto& [ticket, length] : outcomes) {
+    ++counts[std::string(name_of(length.loss)) + " " + std::to_string(length.time.count())];
+  }
+  for (const auto& [what, count] : counts) std::printf("%s: %d\n", what.c_str(), count);
+}
+
+SCENARIO(many_encoders) {
+  const Metal gpu;
+  for (int round = 0; round < 2000; ++round) gpu.run({gpu.add}, "", 3);
 }
 
 SCENARIO(names) {

@@ -255,3 +255,17 @@ def test_doctor(kerf):
     )
     found = execute(kerf, "doctor", env={"LD_PRELOAD": libraries}).stdout
     assert "Timer: works" in found.partition("Metal: 1 device")[2]
+
+
+def test_sampling_counts_every_encoder(scenario):
+    row = scenario("many_encoders", options=["--sample", "4"]).report["kernels"][0]
+    assert (row["calls"], row["total_ns"], row["estimated"]) == (2000, 2000 * 3000, True)
+    assert row["timed_calls"] == pytest.approx(500, rel=0.25)
+
+
+def test_the_probe_times_encoders_and_reuses_its_samples():
+    assert execute(SCENARIOS, "probe").stdout.splitlines()[:3] == [
+        "none 3000: 39900",
+        "result_missing 0: 100",
+        "unsupported_command_buffer 0: 1",
+    ]

@@ -119,7 +119,7 @@ class Recording final : public probe::Stream {
   void note_replay(probe::Outcomes& outcomes) {
     if (!std::exchange(watching_, false) || stamps_.count() == 0 || !stamps_.delivered()) return;
     for (const Entry& entry : entries())
-      outcomes.emplace_back(entry.ticket, probe::Length{.loss = Loss::unsupported_command_buffer});
+      outcomes.emplace_back(entry.ticket, probe::Length{.loss = Loss::submitted_again});
   }
 
   Stamps stamps_;

@@ -1,0 +1,110 @@
+"""--sample, --budget and kerf's own cost. Bounds on counts are more than 6 deviations wide."""
+
+import pytest
+from harness import SCENARIOS, VALIDATION, kerf, profile, scenario
+
+ONE_IN_4 = ["--sample", "4"]
+
+
+def assert_sampled(run, calls):
+    assert run.losses == {}
+    for row in run.report["kernels"]:
+        assert row["calls"] == calls
+        assert row["timed_calls"] == pytest.approx(calls / 4, rel=0.2)
+        assert row["estimated"]
+        assert row["total_error_ns"] > 0
+
+
+def test_a_cycle_as_long_as_the_rate_has_each_kernel_timed():
+    run = scenario("vk_cycle", 40, "once", options=ONE_IN_4, env=VALIDATION)
+    assert_sampled(run, 4000)
+    assert run.report["warnings"] == []
+    names = {record.id: record.name for record in run.records("Kernel")}
+    times = [
+        record.timing[1] - record.timing[0]
+        for record in run.records("Dispatch")
+        if record.timing and names[record.launch.kernel] == "c"
+    ]
+    total = run.rows("kernels", "total_ns")["c"][0]
+    assert total == pytest.approx(sum(times) / len(times) * 4000, abs=2)
+    assert run.report["steps"] == 40
+    assert run.report["devices"][0]["estimated"]
+    assert all(mark in run.stderr for mark in ["Sampled: ", " ~", " ±"])
+    assert "gaps" not in run.stderr
+
+
+@pytest.mark.parametrize("more", [[], ["--serialize"]], ids=["as run", "serialized"])
+def test_opencl(more):
+    assert_sampled(scenario("cl_cycle", 8000, options=ONE_IN_4 + more), 4000)
+
+
+def test_a_program_that_records_afresh_is_sampled_without_saying_so():
+    run = scenario("vk_cycle", 44, "reusable", options=ONE_IN_4)
+    for row in run.report["kernels"]:
+        assert row["timed_calls"] - 400 == pytest.approx(1000, rel=0.2)
+
+
+def test_a_replayed_command_buffer_is_timed_whole():
+    run = scenario("vk_cycle", 20, "replayed", options=ONE_IN_4)
+    assert set(run.rows("kernels", "timed_calls", "estimated").values()) == {(2000, False)}
+    assert "timed in full" in run.report["warnings"][0]
+
+
+def test_a_sampled_one_that_is_replayed_is_warned_of():
+    run = scenario("vk_cycle", 20, "late_replay", options=ONE_IN_4)
+    assert "the same dispatches each time" in run.report["warnings"][0]
+
+
+def test_a_kernel_with_no_sample_has_calls_and_no_time():
+    run = scenario("cl_cycle", 2, options=["--sample", "1000000"])
+    assert set(run.rows("kernels", "calls", "total_ns").values()) == {(1, None)}
+
+
+def test_one_in_1_is_exact():
+    run = scenario("cl_cycle", 10, options=["--sample", "1"])
+    run.assert_whole({"spin": 5, "other": 5})
+    assert "~" not in run.stderr
+
+
+def test_a_budget_times_the_start_whole_and_then_what_it_can_afford():
+    run = scenario("vk_cycle", 500, "once", options=["--budget", "0.01"])
+    assert sum(run.calls.values()) == 200_000
+    dispatches = run.records("Dispatch")
+    assert all(record.timing for record in dispatches[:200])
+    assert min(record.launch.one_in for record in dispatches[200:]) >= 64
+    assert run.report["runs"][0]["budget_percent"] == 0.01
+    assert "over the budget of 0.01%" in " ".join(run.stderr.split())
+
+
+@pytest.mark.parametrize("program", [("vk_cycle", 5, "once"), ("cl_cycle", 2000)])
+def test_every_report_states_the_cost(program):
+    run = profile(SCENARIOS, *program)
+    cost = run.report["cost"]
+    assert cost["host_ns"] > 0
+    assert cost["total_ns"] == cost["host_ns"] + cost["background_ns"] + (cost["device_ns"] or 0)
+    assert (cost["device_ns"] is None) == program[0].startswith("cl")
+    assert "kerf's own cost, estimated" in run.stderr
+    assert "own cost" in kerf("report", "--format", "md", run.path).stdout
+
+
+def test_dispatches_share_a_timestamp_only_with_nothing_between():
+    intervals = scenario("vk_unordered").intervals()
+    gaps = [i for i in range(1, 200) if intervals[i][0] != intervals[i - 1][1]]
+    # After the first two, kerf measures what a timestamp costs.
+    assert gaps == [1, 2, 100]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--sample 0", "'0' is not a whole number from 1"),
+        ("--sample -3", "is not a whole number"),
+        ("--every 1.5", "is not a whole number"),
+        ("--budget nan", "is not a number from 0.01 to 100"),
+        ("--budget 2 --sample 3", "excludes"),
+    ],
+)
+def test_bad_options(options, cause):
+    result = kerf("run", *options.split(), "--", "true")
+    assert result.returncode == 2
+    assert cause in " ".join(result.stderr.split())

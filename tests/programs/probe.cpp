@@ -1,0 +1,181 @@
+// Engines with the probe built in.
+#include <sys/wait.h>
+#include <unistd.h>
+#include <kerf/probe.hpp>
+
+#include <cinttypes>
+#include <thread>
+
+#include "programs/opencl.hpp"
+#include "programs/vulkan.hpp"
+
+namespace scenario {
+namespace {
+
+using kerf::timing::Scope;
+using kerf::timing::Stream;
+
+kerf_key key(const char* name, std::int64_t size = 0) {
+  const kerf_op op{name, nullptr, {size}};
+  return kerf_probe_key(&op);
+}
+
+void print_rows(kerf_order order = KERF_BY_TOTAL, std::size_t count = 10) {
+  for (const kerf_row& row : kerf::timing::top(count, order)) {
+    std::printf("row %s|%" PRIu64 "|%" PRIu64 "|%" PRIu64 "|%" PRIu64 "|%g|%g|%g\n", row.name,
+                row.calls, row.timed_calls, row.total_ns, row.mean_ns, row.calls_per_step,
+                row.gflop_per_s, row.gb_per_s);
+  }
+  std::printf("steps %" PRIu64 ", lost %" PRIu64 "\n", kerf_probe_steps(), kerf_probe_lost());
+}
+
+struct Engine : Vulkan {
+  Stream attach(VkCommandBuffer commands) const {
+    return Stream(kerf_probe_attach_vulkan(probe.get(), commands));
+  }
+
+  // A layer of two scopes, one of them with two dispatches.
+  void encode(VkCommandBuffer commands) const {
+    const Stream stream = attach(commands);
+    const Scope layer(stream, key("layer"));
+    for (const std::uint32_t dispatches : {1U, 2U}) {
+      const Scope scope(stream, kerf_op{"op", "u32", {dispatches}});
+      for (std::uint32_t i = 0; i < dispatches; ++i) step(commands, spin, 1000);
+    }
+  }
+
+  VkPipeline spin = kernel("spin");
+  kerf::timing::Vulkan probe{kerf_probe_open_vulkan(
+      reinterpret_cast<void (*)()>(vkGetInstanceProcAddr), instance, physical, device, family)};
+};
+
+// With "fresh", each step has a new command buffer.
+SCENARIO(probe_vulkan) {
+  const Engine engine;
+  VkCommandBuffer commands = engine.allocate();
+  for (unsigned i = 0; i < number(0); ++i) {
+    kerf_probe_step(i == 0 ? "prompt" : "token");
+    if (word(1) == "fresh") commands = engine.allocate();
+    engine.begin(commands);
+    engine.encode(commands);
+    engine.finish(commands);
+  }
+  print_rows();
+}
+
+SCENARIO(probe_vulkan_threads) {
+  Engine engine;
+  std::vector<VkCommandBuffer> buffers;
+  for (int i = 0; i < 4; ++i) buffers.push_back(engine.allocate(engine.make_pool()));
+  for (int round = 0; round < 50; ++round) {
+    std::vector<std::thread> threads;
+    threads.reserve(buffers.size());
+    for (VkCommandBuffer commands : buffers) {
+      threads.emplace_back([&engine, commands] {
+        engine.begin(commands);
+        engine.encode(commands);
+      });
+    }
+    for (std::thread& thread : threads) thread.join();
+    for (VkCommandBuffer commands : buffers) engine.finish(commands);
+  }
+  print_rows();
+}
+
+// One recording is dropped, one is from before a reset, and one is submitted twice.
+SCENARIO(probe_vulkan_misuse) {
+  Engine engine;
+  VkCommandBuffer forgotten = engine.start();
+  engine.encode(forgotten);
+  kerf_probe_reset();
+  engine.finish(forgotten);
+  engine.encode(engine.start());
+  VkCommandBuffer replayed = engine.start();
+  engine.encode(replayed);
+  engine.finish(replayed);
+  print_rows(KERF_BY_TOTAL, 0);
+  engine.submit(replayed);
+  engine.wait();
+  engine.probe.reset();
+  print_rows();
+}
+
+// The first word is 1 for a queue with profiling.
+SCENARIO(probe_opencl) {
+  const OpenCl cl;
+  cl_command_queue queue =
+      cl.queue(number(0) * cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+  const Stream stream(kerf_probe_attach_opencl(queue));
+  cl_kernel kernel = cl.kernel("spin", 100'000);
+  const auto work = [&] {
+    for (int i = 0; i < 50; ++i) {
+      const Scope scope(stream, key("scope"));
+      OpenCl::launch(queue, kernel);
+    }
+  };
+  std::thread other(work);
+  work();
+  other.join();
+  cl_event event = nullptr;
+  OpenCl::launch(queue, kernel, &event);
+  kerf_probe_opencl_event(stream.get(), key("event"), event);
+  ok(clFinish(queue));
+  std::array<cl_ulong, 2> own{};
+  clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof own[0], &own[0], nullptr);
+  clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof own[1], &own[1], nullptr);
+  std::fprintf(stderr, "own %" PRIu64 " %" PRIu64 "\n", own[0], own[1]);
+  ok(clReleaseEvent(event));
+  print_rows();
+}
+
+SCENARIO(probe_records) {
+  const kerf_key often = key("often");
+  const kerf_key rare = [] {
+    const std::string name = "MUL_MAT";
+    const kerf_op op{name.c_str(), "f16", {256, 512, 0, 9}, 3000, 6000};
+    return kerf_probe_key(&op);
+  }();
+  kerf_probe_record(often, 1'000'000);
+  kerf_probe_log(
+      [](const char* text, void* user) { std::fputs(text, static_cast<std::FILE*>(user)); }, stdout,
+      100);
+  kerf_probe_enable(1);
+  kerf_probe_record(often, 1'000'000);
+  kerf_probe_reset();
+  for (int step = 0; step < 250; ++step) {
+    kerf_probe_step(nullptr);
+    for (int i = 0; i < 3; ++i) kerf_probe_record(often, 100);
+    if (step % 50 == 0) kerf_probe_record(rare, 1500);
+  }
+  print_rows(KERF_BY_TOTAL, 1);
+  print_rows(KERF_BY_MEAN, 1);
+}
+
+SCENARIO(probe_threads_and_a_fork) {
+  const auto work = [] {
+    for (int i = 0; i < 50'000; ++i) kerf_probe_record(key("op", 1 + i % 2), 10);
+  };
+  std::array<std::thread, 4> threads;
+  for (std::thread& thread : threads) thread = std::thread(work);
+  if (const pid_t child = ::fork(); child == 0) {
+    kerf_probe_record(key("child"), 7);
+    print_rows();
+    ::_exit(0);
+  }
+  ::wait(nullptr);
+  for (std::thread& thread : threads) thread.join();
+  print_rows();
+}
+
+SCENARIO(probe_bad_input) {
+  for (int size = 1; size <= 5000; ++size) kerf_probe_record(key("op", size), 10);
+  kerf_probe_record(123'456, 10);
+  kerf_probe_record(key("op", 1), ~std::uint64_t{0});
+  kerf_probe_key(nullptr);
+  const Stream stream(kerf_probe_attach_opencl(nullptr));
+  const Scope scope(stream, key("op", 1));
+  print_rows(KERF_BY_TOTAL, 0);
+}
+
+}  // namespace
+}  // namespace scenario

@@ -1,0 +1,95 @@
+// Programs that repeat themselves.
+#include <array>
+#include <cstdio>
+
+#include "programs/opencl.hpp"
+#include "programs/vulkan.hpp"
+
+namespace scenario {
+namespace {
+
+constexpr VkCommandBufferUsageFlags once = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
+
+// A prompt and then tokens, of which every tenth has one more kernel. With "labels" they are all in
+// one command buffer; with "pause" the program then reads its input to the end.
+SCENARIO(vk_tokens) {
+  Vulkan gpu;
+  const std::array kernels{gpu.kernel("norm"), gpu.kernel("mat_vec"), gpu.kernel("mat_mul"),
+                           gpu.kernel("sample")};
+  const bool labels = word(1) == "labels";
+  VkCommandBuffer commands = gpu.start(once);
+  const auto labelled = [&](const std::string& text, auto&& work) {
+    const VkDebugUtilsLabelEXT label{VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT, nullptr,
+                                     text.c_str()};
+    if (labels)
+      gpu.find<PFN_vkCmdBeginDebugUtilsLabelEXT>("vkCmdBeginDebugUtilsLabelEXT")(commands, &label);
+    work();
+    if (labels) gpu.find<PFN_vkCmdEndDebugUtilsLabelEXT>("vkCmdEndDebugUtilsLabelEXT")(commands);
+  };
+  for (unsigned token = 0; token <= number(0); ++token) {
+    labelled(token == 0 ? "prefill" : "token " + std::to_string(token), [&] {
+      for (int layer = 0; layer < 3; ++layer) {
+        labelled("NORM", [&] { gpu.step(commands, kernels[0], 0, token == 0 ? 16 : 1); });
+        gpu.step(commands, kernels[token == 0 ? 2 : 1], 100);
+      }
+      if (token % 10 == 9) gpu.step(commands, kernels[3]);
+    });
+    if (labels) continue;
+    gpu.finish(commands);
+    gpu.begin(commands, once);
+  }
+  gpu.finish(commands);
+  while (word(1) == "pause" && std::getchar() != EOF) {
+  }
+}
+
+// Rounds of 100 times four kernels. The second word says how they are recorded.
+SCENARIO(vk_cycle) {
+  Vulkan gpu;
+  const std::array kernels{gpu.kernel("a"), gpu.kernel("b"), gpu.kernel("c"), gpu.kernel("d")};
+  const unsigned recordings = word(1) == "replayed" ? 1 : word(1) == "late_replay" ? 10 : number(0);
+  VkCommandBuffer commands = gpu.allocate();
+  for (unsigned round = 0; round < number(0); ++round) {
+    if (round < recordings) {
+      gpu.begin(commands, word(1) == "once" ? once : 0);
+      for (unsigned i = 0; i < 400; ++i) gpu.step(commands, kernels[i % 4]);
+      end(commands);
+    }
+    gpu.submit(commands);
+    gpu.wait();
+  }
+}
+
+SCENARIO(cl_cycle) {
+  const OpenCl cl;
+  cl_command_queue queue = cl.queue();
+  const std::array kernels{cl.kernel("spin"), cl.kernel("other")};
+  for (unsigned i = 0; i < number(0); ++i) {
+    cl_event event = nullptr;
+    OpenCl::launch(queue, kernels[i % 2], i % 3 == 0 ? &event : nullptr);
+    if (event != nullptr) ok(clReleaseEvent(event));
+  }
+  cl.print_counter(queue);
+}
+
+// Dispatches with no barrier between, and in their middle a timestamp of the program's own.
+SCENARIO(vk_unordered) {
+  Vulkan gpu;
+  VkPipeline kernel = gpu.kernel("spin");
+  const VkQueryPoolCreateInfo info{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                   .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                   .queryCount = 1};
+  VkQueryPool pool = VK_NULL_HANDLE;
+  check(vkCreateQueryPool(gpu.device, &info, nullptr, &pool), "make a query pool");
+  VkCommandBuffer commands = gpu.start();
+  vkCmdResetQueryPool(commands, pool, 0, 1);
+  for (unsigned i = 0; i < 200; ++i) {
+    if (i == 100) vkCmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool, 0);
+    gpu.dispatch(commands, kernel, 1, {0, 0});
+  }
+  gpu.finish(commands);
+  vkDestroyQueryPool(gpu.device, pool, nullptr);
+}
+
+}  // namespace
+}  // namespace scenario

@@ -1,0 +1,98 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "probe/budget.hpp"
+#include "probe/sampler.hpp"
+#include "stats/distribution.hpp"
+#include "stats/estimate.hpp"
+
+namespace kerf {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+TEST(Sampling, EveryPlaceInEveryPeriodGetsItsShare) {
+  for (const std::uint32_t period : {2U, 10U, 64U, 100U, 128U}) {
+    probe::Dice dice(period);
+    std::vector<int> timed(period);
+    for (std::uint32_t i = 0; i < period * period * 400; ++i)
+      timed[i % period] += dice.roll(period).timed ? 1 : 0;
+    for (const int count : timed) EXPECT_NEAR(count, 400, 90) << period;
+  }
+}
+
+// The kernel slows down half way, and the rate changes with it.
+TEST(Sampling, TheTrueTotalLiesWithinTheErrorAbout95TimesIn100) {
+  std::mt19937 random(1);
+  std::lognormal_distribution<double> scatter(0, 0.4);
+  probe::Dice dice(1);
+  int within = 0;
+  for (int trial = 0; trial < 400; ++trial) {
+    stats::Estimator estimator;
+    nanoseconds total = 1s;
+    estimator.add(total, 1);
+    for (int i = 0; i < 4000; ++i) {
+      const nanoseconds time(std::llround((i < 2000 ? 1000 : 3000) * scatter(random)));
+      const probe::Sample sample = dice.roll(i < 2000 ? 5 : 40);
+      total += time;
+      sample.timed ? estimator.add(time, sample.one_in) : estimator.skip();
+    }
+    const stats::Estimate estimate = estimator.total().value();
+    within += abs(estimate.value - total) <= estimate.error.value() ? 1 : 0;
+  }
+  EXPECT_GE(within, 364);
+  EXPECT_LE(within, 394);
+}
+
+TEST(Sampling, WhatTooFewSamplesCannotTellIsAbsent) {
+  stats::Estimator estimator;
+  estimator.skip();
+  EXPECT_FALSE(estimator.total());
+  estimator.add(5ns, 2);
+  EXPECT_EQ(estimator.total()->value, 10ns);
+  EXPECT_FALSE(estimator.total()->exact);
+  EXPECT_FALSE(estimator.total()->error);
+}
+
+TEST(Sampling, TheMedianWeighsEachValueByItsChance) {
+  stats::Distribution times;
+  for (int i = 0; i < 5; ++i) times.add(1ns);
+  times.add(9ns, 100);
+  EXPECT_EQ(times.spread()->median, 9ns);
+}
+
+// Returns the share of the time that kerf cost once it had settled, and the last rate.
+std::pair<double, std::uint32_t> follow(std::uint64_t dispatches_a_round, nanoseconds timing_cost) {
+  probe::Budget budget(0.02);
+  probe::Usage usage;
+  std::uint32_t one_in = probe::Budget::first_one_in;
+  nanoseconds settled{};
+  for (int round = 0; round < 100; ++round) {
+    if (round == 50) settled = usage.cost;
+    const std::uint64_t timed = dispatches_a_round / one_in;
+    usage.dispatches += dispatches_a_round;
+    usage.timed += timed;
+    usage.cost += timing_cost * timed + 20ns * dispatches_a_round;
+    one_in = budget.update(usage, 100ms).value_or(one_in);
+  }
+  return {std::chrono::duration<double>(usage.cost - settled) / 5s, one_in};
+}
+
+TEST(Budget, ItIsUsedButNotPassed) {
+  for (const nanoseconds cost : {2us, 30us}) {
+    const double share = follow(10'000, cost).first;
+    EXPECT_GT(share, 0.008);
+    EXPECT_LT(share, 0.02);
+  }
+}
+
+TEST(Budget, EverythingIsTimedWhereThatIsCheap) { EXPECT_EQ(follow(100, 1us).second, 1U); }
+
+TEST(Budget, SomethingIsTimedEvenWhereCountingTakesItAll) {
+  EXPECT_EQ(follow(1'000'000, 1us).second, probe::Budget::sparsest);
+}
+
+}  // namespace
+}  // namespace kerf
