@@ -31,7 +31,7 @@ LAYOUTS = {
     20: ("Notice", "text:x about_ops:u"),
     21: ("Scope", "id:u name:x bytes:u flops:u"),
     22: ("Step", "thread:u time:t name:x"),
-    23: ("Span", "scope:u thread:u launched:t loss:u length:u"),
+    23: ("Span", "scope:u thread:u launched:t loss:u length:u nested:u"),
     24: ("Cost", "host:u background:u device:u"),
 }
 

@@ -1,8 +1,9 @@
 /* kerf's probe: device times by op and by step, from inside an engine. Link with -lkerf_probe.
  *
- * It is off until KERF_TIMING=1, kerf_probe_enable or `kerf run` switches it on. Any thread may
- * call any function. None waits for the device or fails: what cannot be timed is logged once and
- * counted as lost, and a null stream times nothing. */
+ * It is off, and silent, until KERF_TIMING=1, kerf_probe_enable or `kerf run` switches it on. Any
+ * thread may call any function. None fails: what cannot be timed is logged once and counted as
+ * lost, and a null kerf_stream times nothing. None waits for the device, except that the first
+ * Metal encoder does once, to check the timer. */
 #ifndef KERF_PROBE_H
 #define KERF_PROBE_H
 
@@ -31,7 +32,8 @@ extern int kerf_probe_on;
 static inline int kerf_probe_enabled(void) {
   return __atomic_load_n(&kerf_probe_on, __ATOMIC_RELAXED);
 }
-/* Forgets all times, steps and losses, also of work still in flight. Keys stay. */
+/* Forgets all times, steps and losses, also of work still in flight. Keys stay, and so does
+ * what is in the capture of a `kerf run`. */
 void kerf_probe_reset(void);
 
 /* Keys */
@@ -48,8 +50,9 @@ typedef struct kerf_op {
 
 typedef uint32_t kerf_key;
 
-/* Copies what it needs, and gives equal ops the same key, valid until the process ends. Beyond
- * 4,096 keys it gives 0, whose scopes count as lost. */
+/* Copies what it needs, and gives equal ops the same key, valid until the process ends. Once the
+ * table is full it gives 0, whose scopes count as lost: leave out a size that grows at each step.
+ */
 kerf_key kerf_probe_key(const kerf_op* op);
 
 /* Streams */
@@ -57,20 +60,23 @@ kerf_key kerf_probe_key(const kerf_op* op);
 typedef struct kerf_stream kerf_stream;
 typedef struct kerf_vulkan kerf_vulkan;
 
-/* `get_instance_proc_addr` is the engine's vkGetInstanceProcAddr, cast. */
+/* `get_instance_proc_addr` is the engine's vkGetInstanceProcAddr, cast. Command buffers must be
+ * of that queue family. */
 kerf_vulkan* kerf_probe_open_vulkan(void (*get_instance_proc_addr)(void),
                                     struct VkInstance_T* instance,
                                     struct VkPhysicalDevice_T* physical, struct VkDevice_T* device,
                                     uint32_t queue_family);
-/* Once the device is idle, and before it is destroyed. */
+/* Once the device is idle, and before it is destroyed. Its streams end with it. */
 void kerf_probe_close_vulkan(kerf_vulkan* vulkan);
 
 /* After vkBeginCommandBuffer, for a recording that is submitted once. Detach before
  * vkEndCommandBuffer. One thread at a time may use the stream, outside render passes. */
 kerf_stream* kerf_probe_attach_vulkan(kerf_vulkan* vulkan, struct VkCommandBuffer_T* commands);
-/* The queue needs CL_QUEUE_PROFILING_ENABLE. Detach after clFinish. */
+/* The queue needs CL_QUEUE_PROFILING_ENABLE. Detach after clFinish. If it is out of order, time
+ * events, not scopes. */
 kerf_stream* kerf_probe_attach_opencl(struct _cl_command_queue* queue);
-/* Also takes a cudaStream_t. Detach once it is idle, and before it is destroyed. */
+/* Also takes a cudaStream_t; null is the legacy default stream.
+ * Detach once it is idle, and before it is destroyed. */
 kerf_stream* kerf_probe_attach_cuda(struct CUstream_st* stream);
 /* An MTLCommandBuffer. Detach before the commit. One thread at a time may use the stream. */
 kerf_stream* kerf_probe_attach_metal(void* command_buffer);
@@ -88,7 +94,8 @@ typedef struct kerf_scope {
 kerf_scope kerf_probe_open_scope(kerf_stream* stream, kerf_key key);
 void kerf_probe_close_scope(kerf_stream* stream, uint64_t token);
 
-/* Times what the stream is given until the scope's end, which comes once. Scopes may nest. */
+/* Not on Metal. Times what the stream is given until the scope's end, which comes once. Scopes may
+ * nest. */
 static inline kerf_scope kerf_probe_begin(kerf_stream* stream, kerf_key key) {
   const kerf_scope off = {NULL, 0};
   return __builtin_expect(kerf_probe_enabled(), 0) != 0 ? kerf_probe_open_scope(stream, key) : off;
@@ -106,7 +113,8 @@ void kerf_probe_metal_encoder(kerf_stream* stream, kerf_key key, void* pass_desc
 /* Adds a call that was measured elsewhere. */
 void kerf_probe_record(kerf_key key, uint64_t nanoseconds);
 
-/* Starts a graph, token or frame. Reports keep steps of different names apart; it may be null. */
+/* Starts a graph, token or frame. The reports of `kerf run` keep steps of different names apart.
+ * The name may be null. */
 void kerf_probe_step(const char* name);
 
 /* Results, of the work that has finished */
@@ -115,6 +123,7 @@ typedef struct kerf_row {
   /* For example "MUL_MAT f16 256x512". Valid until the process ends. */
   const char* name;
   kerf_key key;
+  /* Since the last reset, within steps or before them. */
   uint64_t calls;
   /* The times are those of the timed calls, and mean nothing if there is none. */
   uint64_t timed_calls;
@@ -124,21 +133,25 @@ typedef struct kerf_row {
   double calls_per_step;
   double gflop_per_s;
   double gb_per_s;
+  uint64_t reserved[4];
 } kerf_row;
 
 typedef enum kerf_order { KERF_BY_TOTAL, KERF_BY_MEAN } kerf_order;
 
-/* Writes the largest rows first, and returns how many. */
+/* Writes the largest rows first, and returns how many; with null `rows`, how many there are. */
 size_t kerf_probe_top(kerf_order order, kerf_row* rows, size_t capacity);
 uint64_t kerf_probe_steps(void);
 uint64_t kerf_probe_lost(void);
 
 typedef void (*kerf_log)(const char* text, void* user);
 
-/* Sends messages, and a table every so many steps and at exit, to `log`; if that is null, to
- * standard error. With 0 steps there are no tables. It may be called from any thread, never from
- * two at once, and no more once it has been replaced. It must not attach, detach or close. */
-void kerf_probe_log(kerf_log log, void* user, uint32_t every_steps);
+/* Sends messages and tables to `log`, or if that is null to standard error. It runs on the probe's
+ * thread or inside any of these functions, never twice at once, and no more once it is replaced.
+ * So it must call none of them, and take no lock that is held around one. */
+void kerf_probe_log(kerf_log log, void* user);
+/* Logs a table every so many steps and at exit, or with 0 never. The default is KERF_EVERY, or 100.
+ */
+void kerf_probe_every(uint32_t steps);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -14,7 +14,8 @@ struct Release {
   void operator()(kerf_vulkan* vulkan) const noexcept { kerf_probe_close_vulkan(vulkan); }
 };
 
-// Take what kerf_probe_attach_... and kerf_probe_open_vulkan return.
+// Take what kerf_probe_attach_... and kerf_probe_open_vulkan return. A Stream has to end, by
+// `reset` or with its block, before vkEndCommandBuffer or Metal's commit.
 using Stream = std::unique_ptr<kerf_stream, Release>;
 using Vulkan = std::unique_ptr<kerf_vulkan, Release>;
 
@@ -24,6 +25,7 @@ class Scope {
   Scope(const Stream& stream, kerf_key key) noexcept
       : scope_(kerf_probe_enabled() != 0 ? kerf_probe_open_scope(stream.get(), key)
                                          : kerf_scope{}) {}
+  Scope(kerf_stream* stream, kerf_key key) noexcept : scope_(kerf_probe_begin(stream, key)) {}
   // Looks the key up each time, unless the probe is off.
   Scope(const Stream& stream, const kerf_op& op) noexcept
       : scope_(kerf_probe_enabled() != 0 ? kerf_probe_open_scope(stream.get(), kerf_probe_key(&op))

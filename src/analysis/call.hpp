@@ -22,6 +22,7 @@ struct Call {
   trace::Loss loss = trace::Loss::none;
   // The host waited for the device since the call before.
   bool after_wait = false;
+  bool nested = false;
   // 0 for a scope of the probe.
   std::uint16_t dispatches = 1;
   std::uint32_t one_in = 1;
@@ -30,11 +31,13 @@ struct Call {
 struct CallTally {
   std::uint64_t calls = 0;
   stats::Estimator time;
+  trace::Duration nested{};
 
   void add(const Call& call) {
     ++calls;
     if (call.loss == trace::Loss::none) time.add(call.length, call.one_in);
     if (call.loss == trace::Loss::not_sampled) time.skip();
+    if (call.nested) stats::accumulate(nested, call.length);
   }
 };
 

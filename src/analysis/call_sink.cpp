@@ -34,8 +34,11 @@ void CallSink::on(const trace::Dispatch& record) {
 }
 
 void CallSink::on(const trace::Span& record) {
-  Call call{
-      .launched = record.launched, .length = record.length, .loss = record.loss, .dispatches = 0};
+  Call call{.launched = record.launched,
+            .length = record.loss == trace::Loss::none ? record.length : trace::Duration{},
+            .loss = record.loss,
+            .nested = record.nested,
+            .dispatches = 0};
   rows.place(call, record);
   on_call(call, {});
   finder.add(record.thread, call);

@@ -92,6 +92,7 @@ std::vector<Rows::Line> Rows::lines(std::span<const CallTally> tallies) const {
                              : by_name[{demangle(entry.kernel.name), entry.shape}];
     stats::accumulate(line.tally.calls, tallies[number].calls);
     line.tally.time.merge(tallies[number].time);
+    stats::accumulate(line.tally.nested, tallies[number].nested);
     line.numbers.push_back(number);
   }
   std::vector<Line> lines;
@@ -99,7 +100,11 @@ std::vector<Rows::Line> Rows::lines(std::span<const CallTally> tallies) const {
     const auto& [name, shape] = key;
     const bool shaped = shape && group_by_ != GroupBy::kernel;
     line.name = shaped ? fmt::format("{} [{}]", name, describe(*shape)) : name;
-    line.work = {shape ? name : "", shaped ? shape : std::nullopt, line.tally.time.total(),
+    line.work = {shape ? name : "",
+                 shaped ? shape : std::nullopt,
+                 line.tally.time.total(),
+                 line.tally.time.skipped() > 0,
+                 line.tally.nested,
                  mean_work(*this, line, tallies, &trace::Scope::bytes),
                  mean_work(*this, line, tallies, &trace::Scope::flops)};
     lines.push_back(std::move(line));

@@ -48,6 +48,23 @@ void StepFinder::add(trace::ThreadId thread, Call call) {
   call.order = ++order_;
   lane.calls.push_back(call);
   if (lane.calls.size() >= window) drain(lane, Occasion::full);
+  if (++calls_ % (8 * window) == 0) sweep();
+}
+
+// Threads that have ended would keep their calls to the end of the input.
+void StepFinder::sweep() {
+  for (auto& [pid, process] : processes_) {
+    for (auto& [thread, lane] : process.lanes) {
+      if (lane.calls.empty() || lane.calls.back().order + window > order_) continue;
+      if (process.leader == nullptr || lane.source != StepSource::sequence) {
+        drain(lane, Occasion::full);
+      } else {
+        lane.calls.clear();
+      }
+      lane.calls.shrink_to_fit();
+      lane.cuts.shrink_to_fit();
+    }
+  }
 }
 
 void StepFinder::add(const trace::Step& step) {
@@ -98,7 +115,14 @@ void StepFinder::push(Lane& lane, Cut cut) {
   if (lane.cuts.size() < 4 * window) return;
   drain(lane, Occasion::full);
   // So many with no work between them part nothing.
-  if (lane.cuts.size() > 2 * window) drop_first(lane.cuts, lane.cuts.size() - 2 * window);
+  const auto idle =
+      lane.calls.empty()
+          ? lane.cuts.begin()
+          : std::partition_point(lane.cuts.begin(), lane.cuts.end(),
+                                 [&](const Cut& c) { return earlier(c, lane.calls.back()); });
+  if (lane.cuts.end() - idle > std::ptrdiff_t{window})
+    lane.cuts.erase(idle, lane.cuts.end() - window);
+  if (lane.cuts.size() > 3 * window) drop_first(lane.cuts, lane.cuts.size() - 3 * window);
 }
 
 void StepFinder::drain(Lane& lane, Occasion occasion) {

@@ -71,12 +71,14 @@ class StepFinder {
   Lane& lane_of(trace::ThreadId thread);
   void lead(trace::ThreadId thread, StepSource source, Cut cut);
   void push(Lane& lane, Cut cut);
+  void sweep();
   void drain(Lane& lane, Occasion occasion);
 
   StepKinds& kinds_;
   std::map<std::uint64_t, Process> processes_;
   Process* process_ = &processes_[0];
   std::uint64_t order_ = 0;
+  std::uint64_t calls_ = 0;
   trace::ThreadId last_thread_{};
   Lane* last_lane_ = nullptr;
 };

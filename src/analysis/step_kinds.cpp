@@ -45,6 +45,8 @@ void StepKinds::end(Open& step) {
   if (step.kind_ == nullptr) return;
   Totals& totals = std::exchange(step.kind_, nullptr)->totals;
   ++totals.steps;
+  const Open* before = std::exchange(totals.thread, &step);
+  totals.on_several_threads = totals.on_several_threads || (before != nullptr && before != &step);
   totals.all_timed = std::exchange(step.all_timed_, true) && totals.all_timed;
   for (std::size_t i = 0; i < step.time_.size(); ++i) {
     if (step.time_[i] > trace::Duration{}) totals.times[i].add(std::exchange(step.time_[i], {}));
@@ -71,7 +73,7 @@ void StepKinds::tally(Open& step, const Call& call) {
   Totals& totals = step.kind_->totals;
   slot(totals.rows, call.row).add(call);
   totals.dispatches += call.dispatches;
-  stats::accumulate(step.time_[call.dispatches == 0 ? 1 : 0], call.length);
+  if (!call.nested) stats::accumulate(step.time_[call.dispatches == 0 ? 1 : 0], call.length);
   step.all_timed_ = step.all_timed_ && call.loss == trace::Loss::none;
 }
 
@@ -120,20 +122,14 @@ std::vector<StepKind> StepKinds::take(const Rows& rows) {
     StepKind& made =
         all.emplace_back(StepKind{kind.name, kind.source, totals.steps, totals.dispatches});
     if (totals.all_timed) made.median = median_of(totals.times[rows.shows_probe() ? 1 : 0]);
-    made.period = median_of(totals.periods);
+    if (!totals.on_several_threads) made.period = median_of(totals.periods);
     for (Rows::Line& line : rows.lines(totals.rows)) {
-      if (line.work.time) made.time = made.time.value_or(stats::Estimate{}) + *line.work.time;
-      const std::optional<stats::Estimate> mean = line.tally.time.mean();
-      made.rows.push_back({std::move(line.work), std::move(line.name), line.tally.calls,
-                           mean ? std::optional(mean->value) : std::nullopt});
+      StepRow& row = made.rows.emplace_back(
+          StepRow{std::move(line.work), std::move(line.name), line.tally.calls});
+      if (row.time)
+        row.set_time(*line.tally.time.total(), line.tally.time.seen() + line.tally.time.skipped());
     }
-    // What sampling missed whole is missing from the sum, by an amount that nothing tells.
-    const auto unseen = [](const CallTally& row) { return row.time.skipped() > 0; };
-    const auto untimed = [](const StepRow& row) { return !row.time; };
-    if (made.time && std::any_of(totals.rows.begin(), totals.rows.end(), unseen) &&
-        std::any_of(made.rows.begin(), made.rows.end(), untimed)) {
-      made.time = {made.time->value, false};
-    }
+    made.time = time_of_all(made.rows);
     sort_by_time(made.rows);
   }
   sort_by_time(all);

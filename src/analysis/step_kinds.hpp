@@ -59,7 +59,10 @@ class StepKinds {
     std::vector<CallTally> rows;
     std::array<stats::Distribution, 2> times;
     bool all_timed = true;
+    // They are from step to step of one thread, and so mean nothing if threads take turns.
     stats::Distribution periods;
+    const Open* thread = nullptr;
+    bool on_several_threads = false;
   };
 
   struct Kind {

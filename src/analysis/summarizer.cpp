@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "stats/saturate.hpp"
 #include "trace/reader.hpp"
@@ -28,7 +29,8 @@ std::string copy_name(CopyKind kind, Memory from, Memory to) {
 
 void assign_shares(std::vector<KernelRow>& rows) {
   double whole = 0;
-  for (const Row& row : rows) whole += static_cast<double>(row.total().count());
+  for (const KernelRow& row : rows)
+    whole += static_cast<double>((row.total() - row.nested).count());
   for (KernelRow& row : rows) {
     if (row.spread && whole > 0) row.share = static_cast<double>(row.total().count()) / whole;
   }
@@ -36,18 +38,24 @@ void assign_shares(std::vector<KernelRow>& rows) {
 
 void assign_steps(std::vector<KernelRow>& rows, const Summary& summary) {
   if (summary.steps == 0) return;
-  std::map<std::string_view, std::pair<std::uint64_t, std::optional<stats::Estimate>>> in_steps;
+  std::map<std::string_view, std::vector<const StepRow*>> in_steps;
   for (const StepKind& kind : summary.step_kinds) {
-    for (const StepRow& row : kind.rows) {
-      auto& [calls, time] = in_steps[row.name];
-      calls += row.calls;
-      if (row.time) time = time.value_or(stats::Estimate{}) + *row.time;
-    }
+    for (const StepRow& row : kind.rows) in_steps[row.name].push_back(&row);
   }
+  const auto steps = static_cast<double>(summary.steps);
   for (KernelRow& row : rows) {
-    const auto& [calls, time] = in_steps[row.name];
-    row.calls_per_step = static_cast<double>(calls) / static_cast<double>(summary.steps);
-    if (time) row.time_per_step = (*time / summary.steps).value;
+    double calls = 0;
+    double ns = 0;
+    for (const StepRow* part : in_steps[row.name]) {
+      calls += static_cast<double>(part->calls);
+      // Where one kind of step has no time for it, the other calls have to stand in.
+      ns += part->time ? static_cast<double>(part->time->value.count())
+                       : static_cast<double>(part->calls) *
+                             static_cast<double>(row.spread.value_or(stats::Spread{}).mean.count());
+    }
+    row.calls_per_step = calls / steps;
+    if (row.spread && calls > 0)
+      row.time_per_step = trace::Duration(std::llround(std::min(ns / steps, 0x1p62)));
   }
 }
 

@@ -37,6 +37,19 @@ std::string describe(const trace::Extent& size) {
 
 }  // namespace
 
+void StepRow::set_time(const stats::Estimate& sum, std::uint64_t of_calls) {
+  mean = (sum / of_calls).value;
+  time = sum;
+  if (of_calls == calls) return;
+  const auto stretch = [&](trace::Duration part) {
+    const double ns = static_cast<double>(part.count()) / static_cast<double>(of_calls) *
+                      static_cast<double>(calls);
+    return trace::Duration(static_cast<std::int64_t>(std::min(ns, 0x1p62)));
+  };
+  time = {stretch(sum.value), false};
+  nested = stretch(nested);
+}
+
 void sort_rows(Summary& summary, SortBy order) {
   sort(summary.kernels, order);
   sort(summary.copies, order);

@@ -37,6 +37,10 @@ struct Work {
   std::optional<trace::Shape> shape{};
   // Empty if no call was timed.
   std::optional<stats::Estimate> time{};
+  // Sampling left some calls out.
+  bool sampled = false;
+  // The part of the time that lay within another of the probe's scopes.
+  trace::Duration nested{};
   // The means of a call, where every call tells.
   std::optional<double> bytes{};
   std::optional<double> flops{};
@@ -57,6 +61,9 @@ struct StepRow : Work {
   std::string name{};
   std::uint64_t calls = 0;
   std::optional<trace::Duration> mean{};
+
+  // Takes the time of so many calls, and stretches it over those that were lost.
+  void set_time(const stats::Estimate& sum, std::uint64_t of_calls);
 };
 
 enum class StepSource { marks, labels, sequence };
@@ -148,6 +155,21 @@ struct Summary {
 
 // Largest first, and by name among equals.
 void sort_rows(Summary& summary, SortBy order);
+
+// Each stretch of time counts once. Empty if no row has a time.
+template <class Rows>
+std::optional<stats::Estimate> time_of_all(const Rows& rows) {
+  std::optional<stats::Estimate> sum;
+  bool missed = false;
+  for (const Work& row : rows) {
+    missed = missed || (!row.time && row.sampled);
+    if (row.time)
+      sum = sum.value_or(stats::Estimate{}) +
+            stats::Estimate{row.time->value - row.nested, row.time->exact, row.time->error};
+  }
+  // Nothing tells how much the rows without a sample would add.
+  return sum && missed ? stats::Estimate{sum->value, false} : sum;
+}
 
 // Of step kinds or their rows: largest first.
 template <class Item>

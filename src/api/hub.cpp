@@ -36,26 +36,24 @@ std::uint32_t every_by_default() {
   return 100;
 }
 
-std::string describe(const probe::Keys& keys, const std::string& title, std::uint32_t steps,
-                     const OpTable& table, const std::vector<OpTally>& leaving_out) {
+std::string describe(const probe::Keys& keys, const std::string& title, const probe::Window& window,
+                     const OpTable& table) {
+  const std::uint32_t steps = window.last_step + 1 - window.first_step;
   analysis::StepKind kind{.name = "step", .steps = std::max(steps, 1U)};
-  for (std::uint32_t key = 1; key < table.all.size(); ++key) {
-    const OpTally tally =
-        table.all[key] - (key < leaving_out.size() ? leaving_out[key] : OpTally{});
+  for (std::uint32_t key = 1; key < window.tallies.size(); ++key) {
+    const OpTally& tally = window.tallies[key];
     if (tally.calls == 0) continue;
-    analysis::StepRow& row =
-        kind.rows.emplace_back(analysis::StepRow{{}, keys[key].name, tally.calls});
+    analysis::StepRow& row = kind.rows.emplace_back(
+        analysis::StepRow{{.nested = tally.nested}, keys[key].name, tally.calls});
     if (keys[key].bytes > 0) row.bytes = static_cast<double>(keys[key].bytes);
     if (keys[key].flops > 0) row.flops = static_cast<double>(keys[key].flops);
-    if (tally.calls == tally.lost) continue;
-    row.time = stats::Estimate{tally.total};
-    row.mean = (*row.time / (tally.calls - tally.lost)).value;
+    if (tally.calls > tally.lost) row.set_time({tally.total}, tally.calls - tally.lost);
   }
   analysis::sort_by_time(kind.rows);
   render::Table rows = render::step_table(kind, rows_logged);
   if (steps == 0) rows.heading.name = "In all";
   render::Paragraph losses;
-  for (const auto& [cause, count] : table.losses) {
+  for (const auto& [cause, count] : table.losses()) {
     losses.push_back(fmt::format("Lost so far: {} {} ({}).", render::format_count(count),
                                  name_of(cause), explain(cause)));
   }
@@ -80,7 +78,7 @@ Hub::Hub() {
                    new auto(std::move(hub.supplies_));
                    hub.supplies_.clear();
                    for (Inbox& inbox : hub.inboxes_) inbox.outcomes.clear();
-                   hub.logged_ = hub.table_ = OpTable(++moment);
+                   hub.table_ = OpTable(++moment);
                    new (&hub.outcomes_) probe::Outcomes;
                    new (&hub.log_mutex_) std::recursive_mutex;
                    hub.unlock_after_fork();
@@ -109,10 +107,8 @@ void Hub::unlock_after_fork() {
 void Hub::enable(bool on) {
   __atomic_store_n(&kerf_probe_on, on ? 1 : 0, __ATOMIC_RELEASE);
   if (!on) return;
-  {
-    const std::lock_guard lock(log_mutex_);
-    if (!std::exchange(every_was_set_, true)) every_ = every_by_default();
-  }
+  if (!every_was_set_.exchange(true)) every_ = every_by_default();
+  log_once({});
   std::unique_lock lock(mutex_);
   if (supplies_.empty()) return;
   lock.unlock();
@@ -131,7 +127,7 @@ void Hub::start() {
 
 void Hub::reset() {
   const std::lock_guard lock(mutex_);
-  logged_ = table_ = OpTable(++moment);
+  table_ = OpTable(++moment);
 }
 
 void Hub::step(const char* name) {
@@ -153,9 +149,7 @@ void Hub::adopt(std::shared_ptr<probe::Supply> supply) {
     // With the probe off, nothing else would let go of those that have closed.
     if (started_generation_ == 0 && kerf_probe_enabled() == 0) {
       probe::Outcomes none;
-      std::erase_if(supplies_, [&](const auto& old) {
-        return old->collect(none, false) == probe::Supply::State::closed;
-      });
+      std::erase_if(supplies_, [&](const auto& old) { return old->collect(none, false).closed; });
     }
     supplies_.push_back(std::move(supply));
   }
@@ -180,12 +174,15 @@ OpTable Hub::table() {
   return table_;
 }
 
-void Hub::set_log(kerf_log callback, void* user, std::uint32_t every) {
+void Hub::set_log(kerf_log callback, void* user) {
   const std::lock_guard lock(log_mutex_);
   log_ = callback;
   log_user_ = user;
-  every_ = every;
+}
+
+void Hub::set_every(std::uint32_t steps) {
   every_was_set_ = true;
+  every_ = std::min(steps, std::uint32_t{1} << 30);
 }
 
 void Hub::log(const std::string& text) {
@@ -195,10 +192,15 @@ void Hub::log(const std::string& text) {
 }
 
 void Hub::log_once(const std::string& text) {
-  const std::lock_guard lock(log_mutex_);
-  if (std::find(said_.begin(), said_.end(), text) != said_.end()) return;
-  said_.push_back(text);
-  log(text);
+  std::unique_lock lock(mutex_);
+  if (!text.empty() && std::find(said_.begin(), said_.end(), text) == said_.end())
+    said_.push_back(text);
+  while (logged_ < said_.size() && kerf_probe_enabled() != 0) {
+    const std::string next = said_[logged_++];
+    lock.unlock();
+    log(next);
+    lock.lock();
+  }
 }
 
 Hub::State Hub::collect(probe::Journal& journal) {
@@ -212,11 +214,11 @@ bool Hub::gather(probe::Journal& journal, bool all) {
   const std::vector<std::shared_ptr<probe::Supply>> supplies = supplies_;
   lock.unlock();
   outcomes_.clear();
-  bool busy = false;
+  std::optional<std::uint32_t> oldest;
   for (const auto& supply : supplies) {
-    const probe::Supply::State state = supply->collect(outcomes_, all);
-    busy = busy || state == probe::Supply::State::busy;
-    if (state != probe::Supply::State::closed) continue;
+    const auto [closed, in_flight] = supply->collect(outcomes_, all);
+    if (in_flight && (!oldest || in_flight < oldest)) oldest = in_flight;
+    if (!closed) continue;
     const std::lock_guard again(mutex_);
     std::erase(supplies_, supply);
   }
@@ -228,53 +230,42 @@ bool Hub::gather(probe::Journal& journal, bool all) {
     }
     if (!arrived.empty()) probe::hand_over(arrived, outcomes_);
   }
-  if (outcomes_.empty()) return busy;
-  if (journal.active()) probe::guard([&] { write(journal); });
-  tally();
-  return busy;
+  if (!outcomes_.empty()) {
+    if (journal.active()) probe::guard([&] { write(journal); });
+    tally(oldest);
+  }
+  return oldest.has_value();
 }
 
 void Hub::write(probe::Journal& journal) {
   probe::Journal::Batch batch(journal);
   while (keys_written_ < keys.size()) batch.add(keys[++keys_written_]);
-  for (const auto& [ticket, length] : outcomes_) {
+  for (const auto& [ticket, time, loss, nested] : outcomes_) {
     if (ticket.key == 0) {
-      batch.add(trace::Lost{length.loss, 1});
+      batch.add(trace::Lost{loss, 1});
     } else {
       batch.add(trace::Span{trace::ScopeId{ticket.key}, threads[ticket.thread_number], ticket.time,
-                            length.loss, length.time});
+                            loss, time, nested});
     }
   }
 }
 
-void Hub::tally() {
-  std::vector<std::span<const probe::Outcome>> runs;
+void Hub::tally(std::optional<std::uint32_t> moment_in_flight) {
+  std::unique_lock lock(mutex_);
   for (auto first = outcomes_.begin(); first != outcomes_.end();) {
     const std::uint32_t at = first->ticket.moment;
     const auto last = std::find_if(first, outcomes_.end(),
                                    [at](const auto& next) { return next.ticket.moment != at; });
-    runs.emplace_back(std::exchange(first, last), last);
+    table_.add({std::exchange(first, last), last}, keys.size(), every_);
   }
   std::vector<std::string> tables;
-  std::unique_lock lock(mutex_);
-  const auto step_of = [this](const auto& run) { return table_.step_of(run.front().ticket); };
-  std::stable_sort(runs.begin(), runs.end(),
-                   [&](const auto& a, const auto& b) { return step_of(a) < step_of(b); });
-  for (const auto& run : runs) {
-    // A later step's first result shows that those before it are whole.
-    const std::uint32_t every = every_;
-    const std::uint32_t steps = table_.steps - logged_.steps;
-    if (every > 0 && steps >= every && step_of(run) > static_cast<std::int32_t>(table_.steps)) {
-      const std::string title =
-          fmt::format("steps {} to {}", render::format_count(logged_.steps + 1),
-                      render::format_count(table_.steps));
-      tables.push_back(describe(keys, title, steps, table_,
-                                logged_.steps == 0 ? table_.before_steps : logged_.all));
-      logged_ = table_;
-    }
-    table_.add(run, keys.size());
+  while (const std::optional<probe::Window> window = table_.close_window(moment_in_flight)) {
+    const std::string title =
+        fmt::format("steps {} to {}", render::format_count(window->first_step),
+                    render::format_count(window->last_step));
+    tables.push_back(describe(keys, title, *window, table_));
   }
-  const std::map<Loss, std::uint64_t> losses = table_.losses;
+  const std::map<Loss, std::uint64_t> losses = table_.losses();
   lock.unlock();
   for (const std::string& text : tables) log(text);
   for (const auto& [cause, count] : losses) {
@@ -286,12 +277,13 @@ void Hub::drain(probe::Journal& journal, trace::Time deadline) {
   while (gather(journal, false) && probe::now() < deadline) std::this_thread::sleep_for(1ms);
   gather(journal, true);
   std::unique_lock lock(mutex_);
-  if (every_ == 0 || table_.all.empty()) return;
-  const std::uint32_t steps = table_.steps;
+  const std::uint32_t steps = table_.steps();
+  const probe::Window window = steps == 0 ? table_.before_steps() : table_.in_steps();
+  if (every_ == 0 || window.tallies.empty()) return;
   const std::string text = describe(
       keys,
       steps == 0 ? "at exit" : "at exit, over " + render::format_count(steps, "step", "steps"),
-      steps, table_, steps == 0 ? std::vector<OpTally>() : table_.before_steps);
+      window, table_);
   lock.unlock();
   log(text);
 }

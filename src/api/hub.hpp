@@ -40,9 +40,10 @@ class Hub final : public probe::Source {
   void refresh();
   probe::OpTable table();
 
-  void set_log(kerf_log callback, void* user, std::uint32_t every);
-  void log(const std::string& text);
-  // Nothing is said twice, since a cause tends to come up at every step.
+  void set_log(kerf_log callback, void* user);
+  void set_every(std::uint32_t steps);
+  // Nothing is said twice, since a cause tends to come up at every step, and nothing until the
+  // probe is on.
   void log_once(const std::string& text);
 
   State collect(probe::Journal& journal) override;
@@ -58,7 +59,8 @@ class Hub final : public probe::Source {
   Hub();
   bool gather(probe::Journal& journal, bool all);
   void write(probe::Journal& journal);
-  void tally();
+  void tally(std::optional<std::uint32_t> moment_in_flight);
+  void log(const std::string& text);
   void lock_for_fork();
   void unlock_after_fork();
 
@@ -69,14 +71,14 @@ class Hub final : public probe::Source {
   std::mutex mutex_;
   std::vector<std::shared_ptr<probe::Supply>> supplies_;
   probe::OpTable table_;
-  // As it was when it was last logged.
-  probe::OpTable logged_;
+  std::vector<std::string> said_;
+  // How many of those have been logged.
+  std::size_t logged_ = 0;
 
   std::recursive_mutex log_mutex_;
   kerf_log log_ = nullptr;
   void* log_user_ = nullptr;
-  std::vector<std::string> said_;
-  bool every_was_set_ = false;
+  std::atomic<bool> every_was_set_ = false;
   std::atomic<std::uint32_t> every_ = 0;
 
   // Only for the collector.

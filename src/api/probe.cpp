@@ -37,9 +37,7 @@ kerf_stream* handle_of(probe::Stream* stream) { return reinterpret_cast<kerf_str
 
 kerf_stream* adopt(const probe::Attachment& attachment) {
   if (attachment.supply) Hub::get().adopt(attachment.supply);
-  // An engine may ask for profiling only when the probe is on.
-  if (attachment.obstacle != nullptr && kerf_probe_enabled() != 0)
-    Hub::get().log_once(attachment.obstacle);
+  if (attachment.obstacle != nullptr) Hub::get().log_once(attachment.obstacle);
   Hub::get().start();
   return handle_of(attachment.stream);
 }
@@ -87,22 +85,23 @@ probe::Ticket ticket_for(kerf_key key) {
   return open(stream, ticket_for(key));
 }
 
-void add_native(kerf_stream* stream, kerf_key key, void* native) {
+void add_native(kerf_stream* stream, kerf_key key, void* native,
+                bool (probe::Stream::*add)(probe::Ticket, void*)) {
   if (kerf_probe_enabled() == 0 || stream == nullptr) return;
   shielded([&] {
-    if (native == nullptr) throw Error("the event or pass descriptor is null.");
-    if (is_key(key)) stream_of(stream)->add(ticket_for(key), native);
+    if (!is_key(key) || (native != nullptr && (stream_of(stream)->*add)(ticket_for(key), native)))
+      return;
+    Hub::get().record({ticket_for(key), {.loss = Loss::bad_record}});
+    throw Error("an event or a pass descriptor is null, or its stream belongs to another API.");
   });
 }
 
-kerf_row row_of(kerf_key key, const probe::OpTable& table) {
+kerf_row row_of(kerf_key key, const probe::OpTally& tally, const probe::Window& in_steps) {
   const trace::Scope& scope = Hub::get().keys[key];
-  const probe::OpTally& tally = table.all[key];
   kerf_row row{scope.name.c_str(), key, tally.calls, tally.calls - tally.lost,
                static_cast<std::uint64_t>(tally.total.count())};
-  if (table.steps > 0)
-    row.calls_per_step =
-        static_cast<double>(tally.calls - table.before_steps[key].calls) / table.steps;
+  if (key < in_steps.tallies.size())
+    row.calls_per_step = static_cast<double>(in_steps.tallies[key].calls) / in_steps.last_step;
   if (row.total_ns == 0) return row;
   row.mean_ns = (row.total_ns + row.timed_calls / 2) / row.timed_calls;
   const double calls_per_ns =
@@ -208,11 +207,11 @@ void kerf_probe_close_scope(kerf_stream* stream, uint64_t token) {
 }
 
 void kerf_probe_opencl_event(kerf_stream* stream, kerf_key key, _cl_event* event) {
-  add_native(stream, key, event);
+  add_native(stream, key, event, &probe::Stream::add_opencl_event);
 }
 
 void kerf_probe_metal_encoder(kerf_stream* stream, kerf_key key, void* pass_descriptor) {
-  add_native(stream, key, pass_descriptor);
+  add_native(stream, key, pass_descriptor, &probe::Stream::add_metal_encoder);
 }
 
 void kerf_probe_record(kerf_key key, uint64_t nanoseconds) {
@@ -234,31 +233,39 @@ size_t kerf_probe_top(kerf_order order, kerf_row* rows, size_t capacity) {
   return shielded([&] {
     const probe::OpTable table = Hub::get().table();
     std::vector<kerf_row> all;
-    for (kerf_key key = 1; key < table.all.size(); ++key) {
-      if (table.all[key].calls > 0) all.push_back(row_of(key, table));
+    const probe::Window in_steps = table.in_steps();
+    probe::Window whole = in_steps;
+    whole.merge(table.before_steps());
+    for (kerf_key key = 1; key < whole.tallies.size(); ++key) {
+      if (whole.tallies[key].calls > 0) all.push_back(row_of(key, whole.tallies[key], in_steps));
     }
+    if (rows == nullptr) return all.size();
     const auto field = order == KERF_BY_MEAN ? &kerf_row::mean_ns : &kerf_row::total_ns;
     std::stable_sort(all.begin(), all.end(),
                      [field](const kerf_row& a, const kerf_row& b) { return a.*field > b.*field; });
-    const std::size_t count = rows == nullptr ? 0 : std::min(capacity, all.size());
+    const std::size_t count = std::min(capacity, all.size());
     std::copy_n(all.begin(), count, rows);
     return count;
   });
 }
 
 uint64_t kerf_probe_steps() {
-  return shielded([] { return Hub::get().table().steps; });
+  return shielded([] { return Hub::get().table().steps(); });
 }
 
 uint64_t kerf_probe_lost() {
   return shielded([] {
     std::uint64_t lost = 0;
     const probe::OpTable table = Hub::get().table();
-    for (const auto& [cause, count] : table.losses) lost += count;
+    for (const auto& [cause, count] : table.losses()) lost += count;
     return lost;
   });
 }
 
-void kerf_probe_log(kerf_log log, void* user, uint32_t every_steps) {
-  shielded([&] { Hub::get().set_log(log, user, every_steps); });
+void kerf_probe_log(kerf_log log, void* user) {
+  shielded([&] { Hub::get().set_log(log, user); });
+}
+
+void kerf_probe_every(uint32_t steps) {
+  shielded([&] { Hub::get().set_every(steps); });
 }

@@ -1,4 +1,4 @@
-// What kerf relies on in ggml, from 0.9 to 0.21. Enumerations change between those releases, so
+// What kerf relies on in ggml. Enumerations change between releases, so
 // ops and types are known only by the names that the library gives them.
 #pragma once
 
@@ -8,8 +8,9 @@
 
 namespace kerf::ggml {
 
-inline constexpr unsigned oldest_minor = 9;
-inline constexpr unsigned newest_minor = 21;
+// Earlier ones walk each graph twice.
+inline constexpr std::array<unsigned, 3> oldest_version{0, 9, 5};
+inline constexpr std::array<unsigned, 2> newest_version{0, 21};
 
 // The start of a ggml_tensor.
 struct Tensor {

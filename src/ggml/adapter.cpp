@@ -1,6 +1,6 @@
 #include "ggml/adapter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -138,10 +138,10 @@ bool is_called(std::string_view path, std::string_view part) {
 std::optional<Library> load(const std::string& base) {
   const auto version = reinterpret_cast<const char* (*)()>(exported_by(base, "ggml_version"));
   const std::string text = version == nullptr ? "one from before 0.9" : version();
-  unsigned minor = 0;
+  std::array<unsigned, 3> number{};
   Library found;
-  bool whole = std::sscanf(text.c_str(), "0.%u", &minor) == 1 && minor >= oldest_minor &&
-               minor <= newest_minor;
+  bool whole = std::sscanf(text.c_str(), "%u.%u.%u", &number[0], &number[1], &number[2]) == 3 &&
+               number >= oldest_version && std::array{number[0], number[1]} <= newest_version;
   const auto find = [&]<class Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(exported_by(base, name));
     whole = whole && function != nullptr;
@@ -157,8 +157,8 @@ std::optional<Library> load(const std::string& base) {
   find(found.backend_graph_compute_async, "ggml_backend_graph_compute_async");
   find(found.backend_sched_graph_compute_async, "ggml_backend_sched_graph_compute_async");
   if (whole) return found;
-  explain(fmt::format("kerf knows ggml 0.{} to 0.{}, and this is {}.", oldest_minor, newest_minor,
-                      text));
+  explain(fmt::format("kerf knows ggml {} to {}, and this is {}.", fmt::join(oldest_version, "."),
+                      fmt::join(newest_version, "."), text));
   return std::nullopt;
 }
 

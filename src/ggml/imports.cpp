@@ -10,6 +10,7 @@
 #endif
 
 #include <cstdint>
+#include <new>
 #include <span>
 #include <string_view>
 
@@ -45,18 +46,19 @@ Value* at(std::uintptr_t address) {
   return reinterpret_cast<Value*>(address);  // NOLINT(performance-no-int-to-ptr): ELF's addresses
 }
 
-std::vector<dl_phdr_info> list_objects() {
-  // Nothing may throw while the loader's lock is held.
-  std::vector<dl_phdr_info> objects;
-  objects.reserve(4096);
+// What the loader shows lasts only during the call, unless the object is held.
+template <class Visit>
+void for_each_object(Visit visit) {
   ::dl_iterate_phdr(
       [](dl_phdr_info* object, std::size_t /*size*/, void* data) {
-        auto& list = *static_cast<std::vector<dl_phdr_info>*>(data);
-        list.push_back(*object);
-        return list.size() == list.capacity() ? 1 : 0;
+        try {
+          (*static_cast<Visit*>(data))(*object);
+          return 0;
+        } catch (const std::bad_alloc&) {
+          return 1;
+        }
       },
-      &objects);
-  return objects;
+      &visit);
 }
 
 std::vector<Slot> slots_in(const dl_phdr_info& object, std::string_view name) {
@@ -100,10 +102,11 @@ std::vector<Slot> slots_in(const dl_phdr_info& object, std::string_view name) {
 }
 
 std::vector<Slot> slots_in(const std::string& path, std::string_view name) {
-  for (const dl_phdr_info& object : list_objects()) {
-    if (object.dlpi_name == path) return slots_in(object, name);
-  }
-  return {};
+  std::vector<Slot> slots;
+  for_each_object([&](const dl_phdr_info& object) {
+    if (object.dlpi_name == path && slots.empty()) slots = slots_in(object, name);
+  });
+  return slots;
 }
 
 bool write(const Slot& slot, void* value) {
@@ -148,7 +151,7 @@ class Held {
 std::vector<std::string> loaded_objects() {
   std::vector<std::string> paths;
 #ifdef KERF_HAS_ELF
-  for (const dl_phdr_info& object : list_objects()) paths.emplace_back(object.dlpi_name);
+  for_each_object([&](const dl_phdr_info& object) { paths.emplace_back(object.dlpi_name); });
 #endif
   return paths;
 }

@@ -14,14 +14,17 @@ constexpr double margin = 0.6;
 
 }  // namespace
 
-std::optional<std::uint32_t> Budget::update(const Usage& usage, trace::Duration elapsed) {
+std::optional<std::uint32_t> Budget::update(const Usage& usage, trace::Duration elapsed,
+                                            bool in_flight) {
   const Usage before = std::exchange(latest_, usage);
   // An idle program saves nothing up for later.
-  if (usage.dispatches == before.dispatches) {
+  const bool arrived = usage.dispatches != before.dispatches;
+  if (arrived || in_flight) {
+    length_ += elapsed;
+  } else {
     start_.cost += usage.cost - before.cost;
-    return std::nullopt;
   }
-  length_ += elapsed;
+  if (!arrived) return std::nullopt;
   const std::uint64_t timed = usage.timed - start_.timed;
   if (timed < 16 && length_ < 500ms) return std::nullopt;
 

@@ -26,7 +26,7 @@ class Budget {
   explicit Budget(double share) : share_(share) {}
 
   // Takes the usage after `elapsed` more time. Returns one in how many to time, if that is news.
-  std::optional<std::uint32_t> update(const Usage& usage, trace::Duration elapsed);
+  std::optional<std::uint32_t> update(const Usage& usage, trace::Duration elapsed, bool in_flight);
 
  private:
   double share_;

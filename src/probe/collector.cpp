@@ -83,9 +83,10 @@ void Collector::run() noexcept {
         collect_sources();
         const trace::Duration spent_before = std::exchange(spent, thread_time());
         cost_meter().add({.background = spent - spent_before});
-        journal_.flush(count_in_flight());
+        const InFlight in_flight = count_in_flight();
+        journal_.flush(in_flight);
         const trace::Time round_before = std::exchange(last_round, now());
-        each_round_(last_round - round_before);
+        each_round_(last_round - round_before, !in_flight.empty());
       });
     } catch (const std::exception& error) {
       journal_.stop(error.what());

@@ -32,8 +32,9 @@ class Collector {
  public:
   static constexpr std::chrono::milliseconds period{100};
 
-  // The thread calls `each_round` with the time since its last round.
-  Collector(Journal& journal, std::function<void(trace::Duration)> each_round)
+  // The thread calls `each_round` with the time since its last round, and whether work is in
+  // flight.
+  Collector(Journal& journal, std::function<void(trace::Duration, bool)> each_round)
       : journal_(journal), each_round_(std::move(each_round)) {}
 
   void attach(std::shared_ptr<Source> source);
@@ -71,7 +72,7 @@ class Collector {
   InFlight count_in_flight() const;
 
   Journal& journal_;
-  std::function<void(trace::Duration)> each_round_;
+  std::function<void(trace::Duration, bool)> each_round_;
   std::atomic<bool> finished_ = false;
 
   std::timed_mutex collection_mutex_;

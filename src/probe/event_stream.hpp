@@ -34,7 +34,7 @@ class EventStream : public Stream, public Supply {
     const std::uint64_t token = first_free_;
     Open& open = open_[token];
     first_free_ = open.next_free;
-    open = {ticket, first, in_use};
+    open = {ticket, first, in_use, depth_++ > 0};
     return token;
   }
 
@@ -43,7 +43,8 @@ class EventStream : public Stream, public Supply {
     const std::lock_guard lock(lock_);
     Open& open = open_[token];
     if (open.next_free != in_use) throw Error("a scope ended twice.");
-    ended_.emplace_back(open.ticket, open.begin, last);
+    ended_.emplace_back(open.ticket, open.begin, last, open.nested);
+    --depth_;
     open.next_free = std::exchange(first_free_, token);
   }
 
@@ -62,13 +63,13 @@ class EventStream : public Stream, public Supply {
     const std::lock_guard lock(reading_mutex_);
     if (!detached_) settle(all, false);
     hand_over(ready_, outcomes);
-    return detached_ ? State::closed : pending_.empty() ? State::idle : State::busy;
+    return {detached_, pending_.empty() ? std::nullopt : std::optional(pending_[0].ticket.moment)};
   }
 
  protected:
   void finish(Ticket ticket, Mark begin, Mark end) {
     const std::lock_guard lock(lock_);
-    ended_.emplace_back(ticket, begin, end);
+    ended_.emplace_back(ticket, begin, end, depth_ > 0);
   }
 
   Events events;
@@ -81,19 +82,22 @@ class EventStream : public Stream, public Supply {
     Ticket ticket;
     Mark begin;
     std::uint64_t next_free = none;
+    bool nested = false;
   };
 
   struct Ended {
-    Ended(Ticket its_ticket, Mark first, Mark last)
+    Ended(Ticket its_ticket, Mark first, Mark last, bool is_nested)
         : ticket(its_ticket),
           begin(first.event),
           end(last.event),
-          loss(std::max(first.loss, last.loss)) {}
+          loss(std::max(first.loss, last.loss)),
+          nested(is_nested) {}
 
     Ticket ticket;
     void* begin;
     void* end;
     trace::Loss loss;
+    bool nested;
   };
 
   [[gnu::noinline]] void grow() {
@@ -117,7 +121,7 @@ class EventStream : public Stream, public Supply {
           if (!all) break;
           length = {.loss = trace::Loss::unfinished};
         }
-        ready_.emplace_back(entry->ticket, length);
+        ready_.emplace_back(entry->ticket, length, entry->nested);
         if (entry->begin != nullptr) events.release(entry->begin);
         if (entry->end != nullptr) events.release(entry->end);
       }
@@ -128,6 +132,7 @@ class EventStream : public Stream, public Supply {
   SpinLock lock_;
   std::vector<Open> open_;
   std::uint64_t first_free_ = none;
+  unsigned depth_ = 0;
   std::vector<Ended> ended_;
 
   std::mutex reading_mutex_;

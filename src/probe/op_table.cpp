@@ -53,26 +53,62 @@ std::uint32_t Keys::find(const OpSpec& spec) {
   return place = key;
 }
 
-void OpTable::add(std::span<const Outcome> outcomes, std::uint32_t keys) {
-  const std::int32_t step = step_of(outcomes.front().ticket);
+void Window::merge(const Window& other) {
+  last_step = std::max(last_step, other.last_step);
+  tallies.resize(std::max(tallies.size(), other.tallies.size()));
+  for (std::size_t key = 0; key < other.tallies.size(); ++key) {
+    tallies[key].calls += other.tallies[key].calls;
+    tallies[key].lost += other.tallies[key].lost;
+    stats::accumulate(tallies[key].total, other.tallies[key].total);
+    stats::accumulate(tallies[key].nested, other.tallies[key].nested);
+  }
+}
+
+Window& OpTable::window_of(std::uint32_t step, std::uint32_t every) {
+  if (step == 0) return before_steps_;
+  if (every == 0) closed_.last_step = std::max(closed_.last_step, step);
+  if (step <= closed_.last_step) return closed_;
+  const std::uint32_t first = step - (step - closed_.last_step - 1) % every;
+  return open_.try_emplace(first, Window{first, first + every - 1}).first->second;
+}
+
+void OpTable::add(std::span<const Outcome> outcomes, std::uint32_t keys, std::uint32_t every) {
+  const std::int32_t step = step_at(outcomes.front().ticket.moment);
   if (step < 0) return;
+  steps_ = std::max(steps_, static_cast<std::uint32_t>(step));
+  std::vector<OpTally>& all = window_of(static_cast<std::uint32_t>(step), every).tallies;
   all.resize(keys + 1);
-  if (steps == 0 && step > 0) before_steps = all;
-  before_steps.resize(keys + 1);
-  steps = std::max(steps, static_cast<std::uint32_t>(step));
-  const auto add_to = [&](OpTally* tallies, bool count_losses) {
-    for (const auto& [ticket, length] : outcomes) {
-      OpTally& tally = tallies[ticket.key];
-      ++tally.calls;
-      stats::accumulate(tally.total, length.time);
-      if (length.loss == trace::Loss::none) [[likely]]
-        continue;
-      ++tally.lost;
-      if (count_losses) ++losses[length.loss];
-    }
-  };
-  add_to(all.data(), true);
-  if (step == 0 && steps > 0) add_to(before_steps.data(), false);
+  OpTally* const tallies = all.data();
+  for (const Outcome& outcome : outcomes) {
+    OpTally& tally = tallies[outcome.ticket.key];
+    ++tally.calls;
+    stats::accumulate(tally.total, outcome.time);
+    if (outcome.nested) stats::accumulate(tally.nested, outcome.time);
+    if (outcome.loss == trace::Loss::none) [[likely]]
+      continue;
+    ++tally.lost;
+    ++losses_[outcome.loss];
+  }
+}
+
+std::optional<Window> OpTable::close_window(std::optional<std::uint32_t> moment_in_flight) {
+  // Work that never ends must not make them pile up.
+  constexpr std::size_t most_open = 256;
+  if (open_.empty()) return std::nullopt;
+  const std::uint32_t last = open_.begin()->second.last_step;
+  const bool waiting =
+      moment_in_flight && step_at(*moment_in_flight) <= static_cast<std::int32_t>(last);
+  if (steps_ <= last || (waiting && open_.size() < most_open)) return std::nullopt;
+  Window window = std::move(open_.extract(open_.begin()).mapped());
+  closed_.merge(window);
+  return window;
+}
+
+Window OpTable::in_steps() const {
+  Window all = closed_;
+  for (const auto& [first, window] : open_) all.merge(window);
+  all.last_step = steps_;
+  return all;
 }
 
 }  // namespace kerf::probe

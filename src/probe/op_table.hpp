@@ -47,30 +47,48 @@ struct OpTally {
   std::uint64_t calls = 0;
   std::uint64_t lost = 0;
   trace::Duration total{};
+  trace::Duration nested{};
+};
 
-  OpTally operator-(const OpTally& other) const {
-    return {calls - other.calls, lost - other.lost, total - other.total};
-  }
+// The calls of some steps, by key.
+struct Window {
+  std::uint32_t first_step = 1;
+  std::uint32_t last_step = 0;
+  std::vector<OpTally> tallies{};
+
+  void merge(const Window& other);
 };
 
 // What came after one moment. Not thread-safe.
-struct OpTable {
-  explicit OpTable(std::uint32_t moment = 0) : first_moment(moment) {}
+class OpTable {
+ public:
+  explicit OpTable(std::uint32_t moment = 0) : first_moment_(moment) {}
 
-  // How many steps had begun when the scope did; negative if it is from before this table.
-  std::int32_t step_of(const Ticket& ticket) const {
-    return static_cast<std::int32_t>(ticket.moment - first_moment);
+  // How many steps had begun by then; negative if that was before this table.
+  std::int32_t step_at(std::uint32_t moment) const {
+    return static_cast<std::int32_t>(moment - first_moment_);
   }
 
-  // All must be of one moment, and have keys up to `keys`.
-  void add(std::span<const Outcome> outcomes, std::uint32_t keys);
+  // All must be of one moment, and have keys up to `keys`. Each `every` steps make a window.
+  void add(std::span<const Outcome> outcomes, std::uint32_t keys, std::uint32_t every);
+  // The oldest window, once a later step has results and nothing of its own is in flight.
+  std::optional<Window> close_window(std::optional<std::uint32_t> moment_in_flight);
 
-  std::uint32_t first_moment;
-  std::uint32_t steps = 0;
-  // By key. The first has all calls, and the second, once there is a step, those before it.
-  std::vector<OpTally> all;
-  std::vector<OpTally> before_steps;
-  std::map<trace::Loss, std::uint64_t> losses;
+  std::uint32_t steps() const { return steps_; }
+  Window in_steps() const;
+  const Window& before_steps() const { return before_steps_; }
+  const std::map<trace::Loss, std::uint64_t>& losses() const { return losses_; }
+
+ private:
+  Window& window_of(std::uint32_t step, std::uint32_t every);
+
+  std::uint32_t first_moment_;
+  std::uint32_t steps_ = 0;
+  Window before_steps_;
+  Window closed_;
+  // By their first steps.
+  std::map<std::uint32_t, Window> open_;
+  std::map<trace::Loss, std::uint64_t> losses_;
 };
 
 }  // namespace kerf::probe

@@ -112,9 +112,10 @@ Recorder::Recorder()
 }
 
 Collector* Recorder::new_collector() {
-  return new Collector(journal_, [this](trace::Duration elapsed) {
+  return new Collector(journal_, [this](trace::Duration elapsed, bool in_flight) {
     if (!budget_) return;
-    if (const auto one_in = budget_->update(journal_.usage(), elapsed)) rate_.set(*one_in);
+    if (const auto one_in = budget_->update(journal_.usage(), elapsed, in_flight))
+      rate_.set(*one_in);
   });
 }
 

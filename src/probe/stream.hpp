@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "probe/device_clock.hpp"
@@ -20,10 +21,13 @@ struct Ticket {
 };
 
 struct Outcome {
-  Outcome(Ticket its_ticket, Length its_length) : ticket(its_ticket), length(its_length) {}
+  Outcome(Ticket its_ticket, Length length, bool is_nested = false)
+      : ticket(its_ticket), time(length.time), loss(length.loss), nested(is_nested) {}
 
   Ticket ticket;
-  Length length;
+  trace::Duration time;
+  trace::Loss loss;
+  bool nested;
 };
 
 using Outcomes = std::vector<Outcome>;
@@ -36,17 +40,20 @@ class Stream {
   // Returns what `end` takes.
   virtual std::uint64_t begin(Ticket ticket) = 0;
   virtual void end(std::uint64_t token) = 0;
-  // Times an object of the API's own: an event or an encoder.
-  virtual void add(Ticket /*ticket*/, void* /*native*/) {
-    throw Error("the stream belongs to another API.");
-  }
+  // These say whether the stream is one of that API.
+  virtual bool add_opencl_event(Ticket /*ticket*/, void* /*event*/) { return false; }
+  virtual bool add_metal_encoder(Ticket /*ticket*/, void* /*pass*/) { return false; }
   virtual void detach() = 0;
 };
 
 // Where outcomes turn up. Thread-safe.
 class Supply {
  public:
-  enum class State { idle, busy, closed };
+  struct State {
+    bool closed = false;
+    // Of the oldest work in flight.
+    std::optional<std::uint32_t> moment{};
+  };
 
   virtual ~Supply() = default;
   // Appends those of the work that has finished, or with `all` of the rest too, as lost.

@@ -60,15 +60,12 @@ Table::Line line_for(const Work& work, const std::string& name) {
 
 template <class Row>
 struct Sum {
-  explicit Sum(std::span<const Row> rows) {
+  explicit Sum(std::span<const Row> rows)
+      : time(rows.size() == 1 ? rows[0].time : analysis::time_of_all(rows)) {
     for (const Row& row : rows) {
       stats::accumulate(calls, row.calls);
       if constexpr (requires { row.timed_calls(); }) stats::accumulate(timed, row.timed_calls());
-      if (row.time) time = time.value_or(Estimate{}) + *row.time;
     }
-    // Nothing tells how much the rows without a sample would add.
-    if (time && !time->exact && any_of(rows, [](const Row& row) { return !row.time; }))
-      time->error.reset();
   }
 
   std::string share_of(const Sum& whole) const {
@@ -95,7 +92,7 @@ void add_lines(Table& table, std::span<const Row> rows, std::optional<std::size_
                            sum_figures(Sum(rows.subspan(shown)))});
   }
   if (rows.size() > 1) table.lines.push_back({all_name, sum_figures(Sum(rows))});
-  if (!any_of(rows, is_estimate)) drop_columns(table, {"Error"});
+  if (Sum(rows).time.value_or(Estimate{}).exact) drop_columns(table, {"Error"});
   if (!any_of(rows, has_rate)) drop_columns(table, {"GFLOP/s", "GB/s"});
 }
 

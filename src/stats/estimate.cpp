@@ -86,6 +86,8 @@ std::optional<Estimate> Estimator::total() const {
   const double unbiased = static_cast<double>(sampled_) / static_cast<double>(sampled_ - 1);
   const double of_mean = squared_.squares_about(mean) / (weighted_.weights * weighted_.weights);
   const double of_one = weighted_.squares_about(mean) / weighted_.weights;
+  // A coarse timer gives a few equal values by chance.
+  if (sampled_ < 30 && of_one < 1e-9 * mean * mean) return estimate;
   estimate.error = to_duration(t_quantile(sampled_ - 1) *
                                std::sqrt(unbiased * unseen * (unseen * of_mean + of_one)));
   return estimate;

@@ -62,6 +62,9 @@ LossText text_of(Loss loss) {
       return {"table_full", "the probe's table had no room for the scope's key"};
     case Loss::submitted_again:
       return {"submitted_again", "the probe times only a recording's first submission"};
+    case Loss::unsupported_scope:
+      return {"unsupported_scope",
+              "no scope works on Metal, in a CUDA graph or on an out-of-order OpenCL queue"};
     case Loss::not_sampled:
       return {"not_sampled", "left out by --sample or --budget"};
     case Loss::bad_record:

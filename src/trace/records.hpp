@@ -66,6 +66,7 @@ enum class Loss : std::uint8_t {
   dropped,
   table_full,
   submitted_again,
+  unsupported_scope,
   // By choice, and so no loss in a report.
   not_sampled,
 };
@@ -409,8 +410,12 @@ struct Span {
   Time launched{};
   Loss loss = Loss::none;
   Duration length{};
+  // Another scope of its stream was open around it.
+  bool nested = false;
 
-  static auto fields(auto& r) { return std::tie(r.scope, r.thread, r.launched, r.loss, r.length); }
+  static auto fields(auto& r) {
+    return std::tie(r.scope, r.thread, r.launched, r.loss, r.length, r.nested);
+  }
 };
 
 // kerf's estimate of what it has cost since the stream's last such record.

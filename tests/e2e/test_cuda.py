@@ -230,4 +230,4 @@ def test_the_probe_pools_its_events_and_keeps_them_out_of_graphs(driver):
     assert "events made 2, alive 0" in run.stdout
     row = run.ops()["GEMM"]
     assert (row["calls"], row["timed_calls"], row["total_ns"]) == (102, 100, 200_000)
-    assert run.losses == {"unfinished": 1, "opaque_work": 1}
+    assert run.losses == {"unfinished": 1, "unsupported_scope": 1}

@@ -9,6 +9,7 @@ from harness import BUILD, ROOT, VALIDATION, execute, lengths, own_times, profil
 
 ENGINES = BUILD / "tests/probe_scenarios"
 ON = {"KERF_TIMING": "1"}
+OUT_OF_ORDER, PROFILING = 1, 2
 COLUMNS = ["calls", "timed", "total", "mean", "per_step", "gflops", "gb"]
 
 
@@ -33,6 +34,7 @@ def calls(result):
 def test_it_is_off_and_silent_by_default():
     result = engine("probe_vulkan", 3, "reused", env={})
     assert (rows(result), result.stderr) == ({}, "")
+    assert engine("probe_bad_input", env={}).stderr == ""
 
 
 @pytest.mark.parametrize("buffers", ["reused", "fresh"])
@@ -42,9 +44,16 @@ def test_vulkan_scopes_nest_and_are_valid(buffers):
     assert calls(result) == dict.fromkeys(["layer", "op u32 1", "op u32 2"], (300, 300))
     found = rows(result)
     assert found["layer"].total >= found["op u32 1"].total + found["op u32 2"].total
+    assert re.search(r"^layer +100% ", result.stderr, re.MULTILINE)
     assert "steps 300, lost 0" in result.stdout
     titles = ["steps 1 to 100", "steps 101 to 200", "at exit, over 300 steps"]
     assert re.findall(r"kerf: (.*)", result.stderr) == titles
+
+
+def test_a_table_waits_for_its_steps_work():
+    tables = engine("probe_vulkan_pipelined").stderr.split("kerf: ")[1:]
+    assert [table.splitlines()[0] for table in tables[:2]] == ["steps 1 to 1", "steps 2 to 2"]
+    assert all(re.search(r"^\(all\) +100% +4\.00 ", table, re.MULTILINE) for table in tables)
 
 
 def test_threads_record_their_own_command_buffers():
@@ -74,14 +83,22 @@ def test_under_kerf_run_its_scopes_and_steps_are_in_the_capture():
         name: row.total for name, row in rows(run).items()
     }
     assert run.ops()["layer"]["calls_per_step"] == 1
+    # The other scopes lie within it.
+    assert run.ops()["layer"]["share"] == 1
     assert "at exit" not in run.stderr
     assert profile(ENGINES, "probe_vulkan", 2, "reused", env={"KERF_TIMING": "0"}).records("Span") == []
 
 
 def test_opencl_scopes_from_two_threads_and_an_events_own_time():
-    result = engine("probe_opencl", 1)
+    result = engine("probe_opencl", PROFILING)
     assert calls(result) == {"scope": (100, 100), "event": (1, 1)}
     assert [rows(result)["event"].total] == lengths(own_times(result))
+
+
+def test_an_out_of_order_queue_times_events_only():
+    result = engine("probe_opencl", PROFILING | OUT_OF_ORDER)
+    assert calls(result) == {"scope": (100, 0), "event": (1, 1)}
+    assert "out-of-order" in result.stderr
 
 
 def test_an_opencl_queue_without_profiling_is_named():

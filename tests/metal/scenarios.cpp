@@ -143,7 +143,7 @@ SCENARIO(probe) {
     if (attachment.supply) supply = attachment.supply;
     for (int i = 0; i < 100; ++i) {
       const auto pass = make<MTL::ComputePassDescriptor>();
-      attachment.stream->add({}, pass.get());
+      attachment.stream->add_metal_encoder({}, pass.get());
       Encoder* encoder = gpu.bind(commands->computeCommandEncoder(pass.get()));
       Metal::dispatch(encoder, gpu.add, 3);
       encoder->endEncoding();
@@ -153,11 +153,10 @@ SCENARIO(probe) {
     if (round != 1) Metal::finish(commands);
   }
   kerf::probe::Outcomes outcomes;
-  while (supply->collect(outcomes, false) == kerf::probe::Supply::State::busy)
-    std::this_thread::sleep_for(1ms);
+  while (supply->collect(outcomes, false).moment) std::this_thread::sleep_for(1ms);
   std::map<std::string, int> counts;
-  for (const auto& [ticket, length] : outcomes) {
-    ++counts[std::string(name_of(length.loss)) + " " + std::to_string(length.time.count())];
+  for (const kerf::probe::Outcome& outcome : outcomes) {
+    ++counts[std::string(name_of(outcome.loss)) + " " + std::to_string(outcome.time.count())];
   }
   for (const auto& [what, count] : counts) std::printf("%s: %d\n", what.c_str(), count);
 }

@@ -267,5 +267,5 @@ def test_the_probe_times_encoders_and_reuses_its_samples():
     assert execute(SCENARIOS, "probe").stdout.splitlines()[:3] == [
         "none 3000: 39900",
         "result_missing 0: 100",
-        "unsupported_command_buffer 0: 1",
+        "unsupported_scope 0: 1",
     ]

@@ -100,11 +100,24 @@ SCENARIO(probe_vulkan_misuse) {
   print_rows();
 }
 
-// The first word is 1 for a queue with profiling.
+// The host's records of a step come in while the step before is still on the device.
+SCENARIO(probe_vulkan_pipelined) {
+  const Engine engine;
+  kerf_probe_every(1);
+  std::vector<VkCommandBuffer> buffers;
+  for (int step = 0; step < 3; ++step) {
+    kerf_probe_step(nullptr);
+    kerf_probe_record(key("host"), 1000);
+    engine.encode(buffers.emplace_back(engine.start()));
+    kerf_probe_steps();
+  }
+  for (VkCommandBuffer commands : buffers) engine.finish(commands);
+}
+
+// The first word is the queue's properties.
 SCENARIO(probe_opencl) {
   const OpenCl cl;
-  cl_command_queue queue =
-      cl.queue(number(0) * cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+  cl_command_queue queue = cl.queue(number(0));
   const Stream stream(kerf_probe_attach_opencl(queue));
   cl_kernel kernel = cl.kernel("spin", 100'000);
   const auto work = [&] {
@@ -137,8 +150,8 @@ SCENARIO(probe_records) {
   }();
   kerf_probe_record(often, 1'000'000);
   kerf_probe_log(
-      [](const char* text, void* user) { std::fputs(text, static_cast<std::FILE*>(user)); }, stdout,
-      100);
+      [](const char* text, void* user) { std::fputs(text, static_cast<std::FILE*>(user)); },
+      stdout);
   kerf_probe_enable(1);
   kerf_probe_record(often, 1'000'000);
   kerf_probe_reset();

@@ -75,7 +75,7 @@ std::pair<double, std::uint32_t> follow(std::uint64_t dispatches_a_round, nanose
     usage.dispatches += dispatches_a_round;
     usage.timed += timed;
     usage.cost += timing_cost * timed + 20ns * dispatches_a_round;
-    one_in = budget.update(usage, 100ms).value_or(one_in);
+    one_in = budget.update(usage, 100ms, false).value_or(one_in);
   }
   return {std::chrono::duration<double>(usage.cost - settled) / 5s, one_in};
 }

@@ -105,7 +105,7 @@ TEST(Steps, TwoLoopsInTurnAreTwoKinds) {
   Program program;
   program.play("abc", 50);
   program.play("de", 20);
-  EXPECT_THAT(program.kinds(), ElementsAre("step (kind 2): 50 of 3", "step: 20 of 2"));
+  EXPECT_THAT(program.kinds(), ElementsAre("step: 50 of 3", "step (kind 2): 20 of 2"));
 }
 
 TEST(Steps, NoneAreMadeUp) {
@@ -165,6 +165,26 @@ TEST(Steps, OnlyALabelsLastWordNamesOne) {
   for (const char* text : {"", "12", "token_embedding", "filter", "timestep", "layer 3"}) {
     EXPECT_FALSE(step_named_by(text)) << text;
   }
+}
+
+TEST(Steps, ThreadsThatHaveEndedStillCount) {
+  Program program;
+  for (std::uint64_t thread = 1; thread <= 200; ++thread) {
+    program.thread = ThreadId{thread};
+    program.play("abc|", 1000);
+  }
+  const Summary summary = program.finish();
+  EXPECT_EQ(summary.steps, 200'000U);
+  EXPECT_FALSE(summary.step_kinds.at(0).period);
+}
+
+TEST(Steps, ASumWithARowThatSamplingMissedIsAnEstimate) {
+  Program program;
+  program.play("a");
+  Dispatch skipped = program.dispatch('b');
+  skipped.timing = Timing::lost(Loss::not_sampled);
+  program.summarizer.on(skipped);
+  EXPECT_THAT(to_text(render::compose(program.finish(), {})), HasSubstr("~1.00 µs     ±?"));
 }
 
 TEST(Ops, TheDispatchesOfOneOpAreOneCallWithItsRates) {

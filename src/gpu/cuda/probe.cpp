@@ -48,7 +48,7 @@ class Events {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     if (cuda_.is_capturing(stream_, &status) != CUDA_SUCCESS ||
         status != CU_STREAM_CAPTURE_STATUS_NONE) {
-      return {.loss = Loss::opaque_work};
+      return {.loss = Loss::unsupported_scope};
     }
     CUevent event = acquire();
     if (event == nullptr) return {.loss = Loss::timestamps_exhausted};

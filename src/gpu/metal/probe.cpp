@@ -1,7 +1,7 @@
 #include "gpu/probe.hpp"
 
-#include <atomic>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "gpu/metal/timestamps.hpp"
@@ -29,18 +29,21 @@ class Device final : public probe::Supply {
     return clock_ ? &*clock_ : nullptr;
   }
 
-  void expect() { ++in_flight_; }
+  void expect(std::uint32_t moment) {
+    const std::lock_guard lock(mutex_);
+    in_flight_.insert(moment);
+  }
 
-  void deliver(probe::Outcomes& outcomes) {
+  void deliver(std::uint32_t moment, probe::Outcomes& outcomes) {
     const std::lock_guard lock(mutex_);
     probe::hand_over(outcomes, ready_);
-    --in_flight_;
+    in_flight_.erase(in_flight_.find(moment));
   }
 
   State collect(probe::Outcomes& outcomes, bool /*all*/) override {
     const std::lock_guard lock(mutex_);
     probe::hand_over(ready_, outcomes);
-    return in_flight_ > 0 ? State::busy : State::idle;
+    return {false, in_flight_.empty() ? std::nullopt : std::optional(*in_flight_.begin())};
   }
 
  private:
@@ -48,29 +51,31 @@ class Device final : public probe::Supply {
   SamplePool samples_;
   std::once_flag checked_;
   std::optional<probe::DeviceClock> clock_;
-  std::atomic<unsigned> in_flight_ = 0;
   std::mutex mutex_;
+  std::multiset<std::uint32_t> in_flight_;
   probe::Outcomes ready_;
 };
 
 // Lives in the completion handler, which Metal frees even if the buffer is never committed.
 class Encoders {
  public:
-  explicit Encoders(Device& device) : device_(device) { device_.expect(); }
+  Encoders(Device& device, std::uint32_t moment) : device_(device), moment_(moment) {
+    device_.expect(moment);
+  }
   Encoders(const Encoders&) = delete;
   Encoders& operator=(const Encoders&) = delete;
   ~Encoders() { settle(Loss::result_missing); }
 
   void add(probe::Ticket ticket, MTL::ComputePassDescriptor* pass) {
-    probe::Length& length = outcomes_.emplace_back(ticket, probe::Length{}).length;
+    Loss& loss = outcomes_.emplace_back(ticket, probe::Length{}).loss;
     std::optional<SamplePair>& pair = pairs_.emplace_back();
     if (pass == nullptr || device_.clock() == nullptr) {
-      length.loss = pass == nullptr ? Loss::unsupported_command_buffer : Loss::no_timer;
+      loss = pass == nullptr ? Loss::unsupported_scope : Loss::no_timer;
       return;
     }
     pair = device_.samples().acquire();
-    if (!pair) length.loss = Loss::timestamps_exhausted;
-    if (pair && !pair->attach_to(pass)) length.loss = Loss::unsupported_command_buffer;
+    if (!pair) loss = Loss::timestamps_exhausted;
+    if (pair && !pair->attach_to(pass)) loss = Loss::unsupported_command_buffer;
   }
 
   void settle(Loss loss) noexcept {
@@ -80,17 +85,18 @@ class Encoders {
       if (!pairs_[i]) continue;
       const std::optional<probe::Ticks> ticks = pairs_[i]->resolve();
       device_.samples().release(*pairs_[i]);
-      probe::Length& length = outcomes_[i].length;
-      if (length.loss == Loss::none)
-        length.loss = loss != Loss::none || ticks ? loss : Loss::result_missing;
-      if (length.loss == Loss::none)
-        length = device_.clock()->ruler(probe::now() - begun_).measure(*ticks);
+      probe::Outcome& outcome = outcomes_[i];
+      if (outcome.loss == Loss::none)
+        outcome.loss = loss != Loss::none || ticks ? loss : Loss::result_missing;
+      if (outcome.loss != Loss::none) continue;
+      outcome = {outcome.ticket, device_.clock()->ruler(probe::now() - begun_).measure(*ticks)};
     }
-    device_.deliver(outcomes_);
+    device_.deliver(moment_, outcomes_);
   }
 
  private:
   Device& device_;
+  std::uint32_t moment_;
   trace::Time begun_ = probe::now();
   probe::Outcomes outcomes_;
   std::vector<std::optional<SamplePair>> pairs_;
@@ -103,21 +109,23 @@ class CommandBuffer final : public probe::Stream {
 
   // Apple's GPUs take no sample inside an encoder.
   std::uint64_t begin(probe::Ticket ticket) override {
-    encoders().add(ticket, nullptr);
+    encoders(ticket).add(ticket, nullptr);
     return 0;
   }
   void end(std::uint64_t /*token*/) override {}
 
-  void add(probe::Ticket ticket, void* pass) override {
-    encoders().add(ticket, static_cast<MTL::ComputePassDescriptor*>(pass));
+  bool add_metal_encoder(probe::Ticket ticket, void* pass) override {
+    encoders(ticket).add(ticket, static_cast<MTL::ComputePassDescriptor*>(pass));
+    return true;
   }
 
   void detach() override { delete this; }
 
  private:
-  Encoders& encoders() {
+  Encoders& encoders(probe::Ticket ticket) {
     if (encoders_) return *encoders_;
-    const std::shared_ptr<Encoders> held = encoders_ = std::make_shared<Encoders>(device_);
+    const std::shared_ptr<Encoders> held = encoders_ =
+        std::make_shared<Encoders>(device_, ticket.moment);
     handle_->addCompletedHandler(^(MTL::CommandBuffer* done) {
       const MTL::CommandBufferStatus status = done->status();
       if (status >= MTL::CommandBufferStatusCompleted) {

@@ -13,9 +13,12 @@ using trace::Loss;
 using probe::Mark;
 
 struct Markers {
-  Markers(const Api& functions, cl_command_queue handle) : api(functions), queue(handle) {}
+  Markers(const Api& functions, cl_command_queue handle, bool ordered)
+      : api(functions), queue(handle), in_order(ordered) {}
 
   Mark mark() const {
+    // A marker would not hold back the commands after it.
+    if (!in_order) return {.loss = Loss::unsupported_scope};
     cl_event event = nullptr;
     const bool sent = api.clEnqueueMarkerWithWaitList(queue, 0, nullptr, &event) == CL_SUCCESS;
     return sent ? Mark{event} : Mark{.loss = Loss::failed};
@@ -39,6 +42,7 @@ struct Markers {
 
   const Api& api;
   cl_command_queue queue;
+  bool in_order;
   probe::Ruler ruler = probe::DeviceClock(64, 1.0).ruler(24h);
 };
 
@@ -46,9 +50,10 @@ class Queue final : public probe::EventStream<Markers> {
  public:
   using EventStream::EventStream;
 
-  void add(probe::Ticket ticket, void* event) override {
+  bool add_opencl_event(probe::Ticket ticket, void* event) override {
     const bool kept = events.api.clRetainEvent(static_cast<cl_event>(event)) == CL_SUCCESS;
     finish(ticket, {}, kept ? Mark{event} : Mark{.loss = Loss::failed});
+    return true;
   }
 };
 
@@ -59,7 +64,8 @@ probe::Attachment attach_probe(cl_command_queue queue) {
   const Api& api = loader();
   const auto flags =
       info<cl_command_queue_properties>(api.clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
-  const auto made = std::make_shared<Queue>(api, queue);
+  const auto made =
+      std::make_shared<Queue>(api, queue, (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0);
   const bool can_time = (flags & CL_QUEUE_PROFILING_ENABLE) != 0;
   return {made.get(), made,
           can_time ? nullptr : "the OpenCL queue was made without CL_QUEUE_PROFILING_ENABLE."};

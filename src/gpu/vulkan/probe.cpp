@@ -11,6 +11,7 @@
 namespace kerf::vulkan {
 namespace {
 
+using namespace std::chrono_literals;
 using trace::Loss;
 
 // A command buffer keeps its stamps until it is attached again, in case it is submitted again.
@@ -46,7 +47,13 @@ class Recording final : public probe::Stream {
 
   // The rest need the mutex.
 
-  bool is_pending() const { return phase_ == Phase::pending; }
+  // One that takes this long may never have been submitted, and must not hold up the tables.
+  std::optional<std::uint32_t> moment_in_flight() const {
+    if (phase_ != Phase::pending || used_ == 0 || probe::now() - attached_ > 5s)
+      return std::nullopt;
+    return entries_[0].ticket.moment;
+  }
+
   bool is_idle() const { return phase_ == Phase::read; }
 
   // Unless it is known to be `over`, only if all results are there.
@@ -56,14 +63,18 @@ class Recording final : public probe::Stream {
     if (phase_ != Phase::pending || !(over || stamps_.delivered())) return;
     const std::vector<std::uint64_t> ticks = stamps_.read();
     const probe::Ruler ruler = clock.ruler(probe::now() - attached_);
-    for (const Entry& entry : entries())
-      outcomes.emplace_back(entry.ticket, measure(entry, ruler, ticks.data()));
+    uint32_t reached = 0;
+    for (const Entry& entry : entries()) {
+      outcomes.emplace_back(entry.ticket, measure(entry, ruler, ticks.data()), entry.end < reached);
+      if (entry.end < unended) reached = std::max(reached, entry.end);
+    }
     phase_ = Phase::read;
     if (!over) stamps_.arm();
     watching_ = !over;
   }
 
-  void restart() {
+  void restart(probe::Outcomes& outcomes) {
+    if (phase_ == Phase::recording) lose_all(outcomes, Loss::unfinished);
     stamps_.expect(stamps_.written());
     stamps_.clear();
     used_ = 0;
@@ -118,8 +129,12 @@ class Recording final : public probe::Stream {
   // How often it ran again, nothing tells.
   void note_replay(probe::Outcomes& outcomes) {
     if (!std::exchange(watching_, false) || stamps_.count() == 0 || !stamps_.delivered()) return;
+    lose_all(outcomes, Loss::submitted_again);
+  }
+
+  void lose_all(probe::Outcomes& outcomes, Loss loss) const {
     for (const Entry& entry : entries())
-      outcomes.emplace_back(entry.ticket, probe::Length{.loss = Loss::submitted_again});
+      outcomes.emplace_back(entry.ticket, probe::Length{.loss = loss});
   }
 
   Stamps stamps_;
@@ -153,7 +168,7 @@ class Device final : public ProbeDevice {
     Recording& recording =
         recordings_.try_emplace(commands, *pool_, mutex_, commands, can_time_).first->second;
     recording.take(clock_, ready_, true);
-    recording.restart();
+    recording.restart(ready_);
     return &recording;
   }
 
@@ -166,13 +181,14 @@ class Device final : public ProbeDevice {
 
   State collect(probe::Outcomes& outcomes, bool all) override {
     const std::lock_guard lock(mutex_);
-    bool busy = false;
+    State state{!pool_};
     for (auto& [handle, recording] : recordings_) {
       recording.take(clock_, ready_, all);
-      busy = busy || recording.is_pending();
+      const std::optional<std::uint32_t> moment = recording.moment_in_flight();
+      if (moment && (!state.moment || moment < state.moment)) state.moment = moment;
     }
     probe::hand_over(ready_, outcomes);
-    return !pool_ ? State::closed : busy ? State::busy : State::idle;
+    return state;
   }
 
  private:

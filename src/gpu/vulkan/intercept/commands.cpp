@@ -11,6 +11,7 @@ using trace::Loss;
 template <class... Args>
 using Newer = void (*)(VkCommandBuffer, Args...);
 using ExecuteGenerated = Newer<VkBool32, const void*>;
+using Preprocess = Newer<const void*, VkCommandBuffer>;
 using DispatchGraph = Newer<std::uint64_t, const void*>;
 using FillMemory = Newer<const void*, VkFlags, uint32_t>;
 using UpdateMemory = Newer<const void*, VkFlags, VkDeviceSize, const void*>;
@@ -123,6 +124,12 @@ void hook_commands(Hooks& hooks) {
   KERF_HOOK(vkCmdResetQueryPool, interrupt);
   KERF_HOOK(vkCmdCopyQueryPoolResults, interrupt);
   KERF_HOOK(vkCmdCopyAccelerationStructureKHR, interrupt);
+  KERF_HOOK(vkCmdCopyAccelerationStructureToMemoryKHR, interrupt);
+  KERF_HOOK(vkCmdCopyMemoryToAccelerationStructureKHR, interrupt);
+  KERF_HOOK(vkCmdWriteAccelerationStructuresPropertiesKHR, interrupt);
+  KERF_HOOK(vkCmdBuildMicromapsEXT, interrupt);
+  KERF_HOOK(vkCmdPreprocessGeneratedCommandsNV, interrupt);
+  KERF_HOOK_AS(Preprocess, vkCmdPreprocessGeneratedCommandsEXT, interrupt);
 
   KERF_HOOK(vkCmdBeginDebugUtilsLabelEXT, label<LabelKind::begin>);
   KERF_HOOK(vkCmdEndDebugUtilsLabelEXT, label<LabelKind::end>);
