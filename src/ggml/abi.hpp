@@ -10,7 +10,7 @@ namespace kerf::ggml {
 
 // Earlier ones walk each graph twice.
 inline constexpr std::array<unsigned, 3> oldest_version{0, 9, 5};
-inline constexpr std::array<unsigned, 2> newest_version{0, 21};
+inline constexpr std::array<unsigned, 2> newest_version{1, 0};
 
 // The start of a ggml_tensor.
 struct Tensor {

@@ -61,7 +61,10 @@ def test_threads_record_their_own_command_buffers():
 
 
 def test_a_broken_timer_is_a_loss():
-    layer = {"VK_LAYER_PATH": str(BUILD / "tests/layers"), "VK_INSTANCE_LAYERS": "VK_LAYER_KERF_faults"}
+    layer = {
+        "VK_LAYER_PATH": str(BUILD / "tests/layers"),
+        "VK_INSTANCE_LAYERS": "VK_LAYER_KERF_faults",
+    }
     result = engine("probe_vulkan", 2, "reused", env=ON | layer | {"FAULT": "zero"})
     assert calls(result)["layer"] == (2, 0)
     assert "timer is broken" in result.stderr
@@ -86,7 +89,10 @@ def test_under_kerf_run_its_scopes_and_steps_are_in_the_capture():
     # The other scopes lie within it.
     assert run.ops()["layer"]["share"] == 1
     assert "at exit" not in run.stderr
-    assert profile(ENGINES, "probe_vulkan", 2, "reused", env={"KERF_TIMING": "0"}).records("Span") == []
+    assert (
+        profile(ENGINES, "probe_vulkan", 2, "reused", env={"KERF_TIMING": "0"}).records("Span")
+        == []
+    )
 
 
 def test_opencl_scopes_from_two_threads_and_an_events_own_time():
@@ -114,13 +120,16 @@ def test_records_tops_and_the_log_callback():
         ("MUL_MAT f16 256x512", 5, 5, 7500, 1500, 0.02, 4, 2),
     ]
     assert result.stderr == ""
-    assert """kerf: steps 101 to 200
+    assert (
+        """kerf: steps 101 to 200
 
 In each step         Share   Calls    Time     Mean  GFLOP/s  GB/s
 often                90.9%    3.00  300 ns   100 ns        -     -
 MUL_MAT f16 256x512   9.1%  0.0200   30 ns  1.50 µs     4.00  2.00
 (all)                 100%    3.02  330 ns
-""" in result.stdout
+"""
+        in result.stdout
+    )
 
 
 def test_threads_lose_nothing_and_a_forked_child_starts_afresh():
@@ -133,7 +142,12 @@ def test_a_full_table_and_bad_input_are_counted_and_said_once():
     run = profile(ENGINES, "probe_bad_input")
     assert "lost 906" in run.stdout
     assert run.losses == {"table_full": 904, "bad_record": 1, "reversed_timestamps": 1}
-    for cause in ["some scopes have no time: the probe's table", "did not give", "no op", "is null"]:
+    for cause in [
+        "some scopes have no time: the probe's table",
+        "did not give",
+        "no op",
+        "is null",
+    ]:
         assert run.stderr.count(cause) == 1
 
 

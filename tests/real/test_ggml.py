@@ -74,11 +74,11 @@ def test_a_graph_that_is_split_between_devices_is_one_step(model):
 
 def test_an_unknown_version_falls_back_and_says_so(model):
     library = (REAL / "lib/libggml-base.so").read_bytes()
-    Path("base.so").write_bytes(library.replace(b"0.12.0\0", b"0.99.0\0"))
+    Path("base.so").write_bytes(library.replace(b"0.12.0\0", b"9.99.0\0"))
     run = profile("env", "LD_PRELOAD=./base.so", *bench(model, "-p 0 -n 4 -ngl 99"), env=ENV)
     by_op = report("--by", "op", run.path)
     assert all("[grid" in row["name"] for row in by_op["kernels"])
-    assert "this is 0.99.0" in by_op["warnings"][0]
+    assert "this is 9.99.0" in by_op["warnings"][0]
     assert "by kernel and shape" in by_op["warnings"][1]
     assert run.report["warnings"] == []
     assert run.kinds() == {"ggml_backend_vk_graph_compute": ("labels", 4)}
