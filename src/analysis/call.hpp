@@ -32,12 +32,35 @@ struct CallTally {
   std::uint64_t calls = 0;
   stats::Estimator time;
   trace::Duration nested{};
+  // The sizes of the largest grid that was timed, and of the largest that was left out.
+  std::uint8_t largest_timed = 0;
+  std::uint8_t largest_skipped = 0;
 
   void add(const Call& call) {
     ++calls;
-    if (call.loss == trace::Loss::none) time.add(call.length, call.one_in);
-    if (call.loss == trace::Loss::not_sampled) time.skip();
+    if (call.loss == trace::Loss::none) {
+      time.add(call.length, call.one_in);
+      largest_timed = std::max(largest_timed, call.size);
+    } else if (call.loss == trace::Loss::not_sampled) {
+      time.skip();
+      largest_skipped = std::max(largest_skipped, call.size);
+    }
     if (call.nested) stats::accumulate(nested, call.length);
+  }
+
+  void merge(const CallTally& other) {
+    stats::accumulate(calls, other.calls);
+    time.merge(other.time);
+    stats::accumulate(nested, other.nested);
+    largest_timed = std::max(largest_timed, other.largest_timed);
+    largest_skipped = std::max(largest_skipped, other.largest_skipped);
+  }
+
+  // The samples say nothing of a far larger grid, such as a prompt's among tokens.
+  std::optional<stats::Estimate> total() const {
+    std::optional<stats::Estimate> sum = time.total();
+    if (sum && largest_skipped > largest_timed + 1) sum->error.reset();
+    return sum;
   }
 };
 

@@ -30,6 +30,12 @@ std::vector<std::uint64_t> sorted_symbols(Calls calls) {
   return symbols;
 }
 
+bool are_alike(Calls first, Calls second) {
+  const auto same = [](const Call& a, const Call& b) { return a.symbol == b.symbol; };
+  return std::equal(first.begin(), first.end(), second.begin(), second.end(), same) ||
+         overlap(sorted_symbols(first), sorted_symbols(second)) >= 0.6;
+}
+
 bool mostly_alike(std::span<const Calls> stretches) {
   std::size_t pairs = 0;
   std::size_t alike = 0;
@@ -38,9 +44,7 @@ bool mostly_alike(std::span<const Calls> stretches) {
     const Calls first = stretches[i - 1];
     const Calls second = stretches[i];
     if (std::min(first.size(), second.size()) < 2) continue;
-    const bool same = std::equal(first.begin(), first.end(), second.begin(), second.end(),
-                                 [](const Call& a, const Call& b) { return a.symbol == b.symbol; });
-    alike += same || overlap(sorted_symbols(first), sorted_symbols(second)) >= 0.6 ? 1 : 0;
+    alike += are_alike(first, second) ? 1 : 0;
   }
   return alike >= fewest_repeats - 1 && 2 * alike > pairs;
 }
@@ -80,30 +84,6 @@ std::uint64_t hash_of(Calls calls) {
   return hash;
 }
 
-std::optional<Pattern> discover(Calls calls, Occasion occasion) {
-  std::vector<std::uint32_t> symbols;
-  for (const Call& call : calls) symbols.push_back(call.symbol);
-  Run best;
-  for (const std::size_t eighths : {0, 1, 2, 4, 6}) {
-    const Run run = run_through(symbols, calls.size() * eighths / 8);
-    if (run.period > 1 && run.length >= fewest_repeats * run.period && run.length > best.length)
-      best = run;
-  }
-  if (best.length == 0) return std::nullopt;
-
-  // The cycle has no start of its own, so it takes the place where the host most often waits.
-  std::vector<std::size_t> waits(best.period);
-  for (std::size_t i = 0; i < best.length; ++i) {
-    waits[i % best.period] += calls[best.start + i].after_wait || best.start + i == 0 ? 1 : 0;
-  }
-  const auto most = std::max_element(waits.begin(), waits.end());
-  const std::size_t repeats = best.length / best.period;
-  const bool aligned = 2 * *most > repeats;
-  if (occasion == Occasion::live && !aligned && repeats < more_than_any_layers) return std::nullopt;
-  const std::size_t offset = aligned ? static_cast<std::size_t>(most - waits.begin()) : 0;
-  return Pattern{best.period, hash_of(calls.subspan(best.start + offset, best.period)), aligned};
-}
-
 std::vector<Calls> occurrences(Calls calls, const Pattern& pattern) {
   std::uint64_t oldest_factor = 1;
   for (std::size_t i = 0; i < pattern.length; ++i) oldest_factor *= hash_base;
@@ -120,19 +100,56 @@ std::vector<Calls> occurrences(Calls calls, const Pattern& pattern) {
   return found;
 }
 
-// Other loops may lie between the steps. But so may a prompt, whose layers are no steps.
+std::optional<Pattern> discover(Calls calls, Occasion occasion) {
+  std::vector<std::uint32_t> symbols;
+  for (const Call& call : calls) symbols.push_back(call.symbol);
+  Run best;
+  for (const std::size_t eighths : {0U, 1U, 2U, 4U, 6U}) {
+    const Run run = run_through(symbols, calls.size() * eighths / 8);
+    if (run.period > 1 && run.length >= fewest_repeats * run.period && run.length > best.length)
+      best = run;
+  }
+  if (best.length == 0) return std::nullopt;
+
+  // The cycle has no start of its own, so it takes the place where the host most often waits.
+  std::vector<std::size_t> waits(best.period);
+  for (std::size_t i = 0; i < best.length; ++i) {
+    waits[i % best.period] += calls[best.start + i].after_wait || best.start + i == 0 ? 1 : 0;
+  }
+  const auto most = std::max_element(waits.begin(), waits.end());
+  const std::size_t repeats = best.length / best.period;
+  const bool aligned = 2 * *most > repeats;
+  if (occasion == Occasion::live && !aligned && repeats < more_than_any_layers) return std::nullopt;
+  // Failing that, where the calls begin, if they begin with a turn of it.
+  const Pattern opening{best.period, hash_of(calls.first(best.period))};
+  if (!aligned && !occurrences(calls.subspan(best.start, 2 * best.period), opening).empty())
+    return opening;
+  const std::size_t offset = aligned ? static_cast<std::size_t>(most - waits.begin()) : 0;
+  return Pattern{best.period, hash_of(calls.subspan(best.start + offset, best.period)), aligned};
+}
+
+// Between two steps may lie one with a kernel more, or just that kernel, or another loop. But so
+// may a prompt, whose layers are no steps.
 void add_with_gaps(std::vector<Calls>& steps, Calls calls, const Pattern& pattern, int depth) {
+  const std::vector<Calls> found = occurrences(calls, pattern);
   const auto search = [&](Calls gap) {
     if (depth == 0 || gap.size() < 2 * fewest_repeats) return;
     const std::optional<Pattern> other = discover(gap, Occasion::last);
-    if (other && (other->starts_after_wait || !pattern.starts_after_wait)) {
-      add_with_gaps(steps, gap, *other, depth - 1);
-    }
+    if (!other || (pattern.starts_after_wait && !other->starts_after_wait)) return;
+    if (!found.empty() && !occurrences(found.front(), *other).empty()) return;
+    add_with_gaps(steps, gap, *other, depth - 1);
   };
   auto from = calls.begin();
-  for (const Calls step : occurrences(calls, pattern)) {
+  for (const Calls step : found) {
     const auto start = calls.begin() + (step.data() - calls.data());
-    search({from, start});
+    const Calls gap(from, start);
+    if (!gap.empty() && 2 * gap.size() <= step.size() && from != calls.begin()) {
+      steps.back() = {steps.back().data(), steps.back().size() + gap.size()};
+    } else if (!gap.empty() && are_alike(gap, step)) {
+      steps.push_back(gap);
+    } else {
+      search(gap);
+    }
     steps.push_back(step);
     from = start + static_cast<std::ptrdiff_t>(step.size());
   }

@@ -90,9 +90,7 @@ std::vector<Rows::Line> Rows::lines(std::span<const CallTally> tallies) const {
     if (tallies[number].calls == 0 || entry.of_probe != shows_probe()) continue;
     Line& line = entry.scope ? by_name[{entry.scope->name, std::nullopt}]
                              : by_name[{demangle(entry.kernel.name), entry.shape}];
-    stats::accumulate(line.tally.calls, tallies[number].calls);
-    line.tally.time.merge(tallies[number].time);
-    stats::accumulate(line.tally.nested, tallies[number].nested);
+    line.tally.merge(tallies[number]);
     line.numbers.push_back(number);
   }
   std::vector<Line> lines;
@@ -102,7 +100,7 @@ std::vector<Rows::Line> Rows::lines(std::span<const CallTally> tallies) const {
     line.name = shaped ? fmt::format("{} [{}]", name, describe(*shape)) : name;
     line.work = {shape ? name : "",
                  shaped ? shape : std::nullopt,
-                 line.tally.time.total(),
+                 line.tally.total(),
                  line.tally.time.skipped() > 0,
                  line.tally.nested,
                  mean_work(*this, line, tallies, &trace::Scope::bytes),

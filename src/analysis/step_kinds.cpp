@@ -47,8 +47,8 @@ void StepKinds::end(Open& step) {
   ++totals.steps;
   const Open* before = std::exchange(totals.thread, &step);
   totals.on_several_threads = totals.on_several_threads || (before != nullptr && before != &step);
-  totals.all_timed = std::exchange(step.all_timed_, true) && totals.all_timed;
   for (std::size_t i = 0; i < step.time_.size(); ++i) {
+    totals.all_timed[i] = std::exchange(step.all_timed_[i], true) && totals.all_timed[i];
     if (step.time_[i] > trace::Duration{}) totals.times[i].add(std::exchange(step.time_[i], {}));
   }
   ++steps_;
@@ -73,8 +73,9 @@ void StepKinds::tally(Open& step, const Call& call) {
   Totals& totals = step.kind_->totals;
   slot(totals.rows, call.row).add(call);
   totals.dispatches += call.dispatches;
-  if (!call.nested) stats::accumulate(step.time_[call.dispatches == 0 ? 1 : 0], call.length);
-  step.all_timed_ = step.all_timed_ && call.loss == trace::Loss::none;
+  const std::size_t side = call.dispatches == 0 ? 1 : 0;
+  if (!call.nested) stats::accumulate(step.time_[side], call.length);
+  if (call.loss != trace::Loss::none) step.all_timed_[side] = false;
 }
 
 StepKinds::Kind& StepKinds::classify(const Open& step) {
@@ -91,10 +92,10 @@ StepKinds::Kind& StepKinds::classify(const Open& step) {
   }
   for (auto& list : signature) std::sort(list.begin(), list.end());
   double best_likeness = least_likeness;
-  std::size_t namesakes = 0;
+  std::vector<Kind*> namesakes;
   for (Kind& kind : kinds_) {
     if (&kind == others_ || kind.given_name != step.name_ || kind.source != step.source_) continue;
-    ++namesakes;
+    namesakes.push_back(&kind);
     const double likeness =
         (overlap(kind.signature[0], signature[0]) + overlap(kind.signature[1], signature[1])) / 2;
     if (likeness <= best_likeness) continue;
@@ -105,8 +106,9 @@ StepKinds::Kind& StepKinds::classify(const Open& step) {
 
   if (kinds_.size() < most_kinds) {
     const std::string base = step.name_.empty() ? "step" : step.name_;
+    if (namesakes.size() == 1) namesakes[0]->name += " (kind 1)";
     const std::string name =
-        namesakes == 0 ? base : fmt::format("{} (kind {})", base, namesakes + 1);
+        namesakes.empty() ? base : fmt::format("{} (kind {})", base, namesakes.size() + 1);
     return *(best =
                  &kinds_.emplace_back(Kind{step.name_, name, step.source_, std::move(signature)}));
   }
@@ -121,13 +123,14 @@ std::vector<StepKind> StepKinds::take(const Rows& rows) {
     Totals totals = std::exchange(kind.totals, {});
     StepKind& made =
         all.emplace_back(StepKind{kind.name, kind.source, totals.steps, totals.dispatches});
-    if (totals.all_timed) made.median = median_of(totals.times[rows.shows_probe() ? 1 : 0]);
+    const std::size_t side = rows.shows_probe() ? 1 : 0;
+    if (totals.all_timed[side]) made.median = median_of(totals.times[side]);
     if (!totals.on_several_threads) made.period = median_of(totals.periods);
     for (Rows::Line& line : rows.lines(totals.rows)) {
-      StepRow& row = made.rows.emplace_back(
-          StepRow{std::move(line.work), std::move(line.name), line.tally.calls});
+      StepRow& row = made.rows.emplace_back(StepRow{std::move(line.work), std::move(line.name),
+                                                    line.tally.calls, line.tally.time.seen()});
       if (row.time)
-        row.set_time(*line.tally.time.total(), line.tally.time.seen() + line.tally.time.skipped());
+        row.set_time(*line.tally.total(), line.tally.time.seen() + line.tally.time.skipped());
     }
     made.time = time_of_all(made.rows);
     sort_by_time(made.rows);

@@ -29,7 +29,7 @@ class StepKinds {
     Kind* kind_ = nullptr;
     // Of dispatches, and of the probe's scopes.
     std::array<trace::Duration, 2> time_{};
-    bool all_timed_ = true;
+    std::array<bool, 2> all_timed_{true, true};
     // The step before.
     Kind* last_kind_ = nullptr;
     Call last_first_;
@@ -58,7 +58,7 @@ class StepKinds {
     std::uint64_t dispatches = 0;
     std::vector<CallTally> rows;
     std::array<stats::Distribution, 2> times;
-    bool all_timed = true;
+    std::array<bool, 2> all_timed{true, true};
     // They are from step to step of one thread, and so mean nothing if threads take turns.
     stats::Distribution periods;
     const Open* thread = nullptr;

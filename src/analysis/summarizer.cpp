@@ -48,10 +48,11 @@ void assign_steps(std::vector<KernelRow>& rows, const Summary& summary) {
     double ns = 0;
     for (const StepRow* part : in_steps[row.name]) {
       calls += static_cast<double>(part->calls);
-      // Where one kind of step has no time for it, the other calls have to stand in.
-      ns += part->time ? static_cast<double>(part->time->value.count())
-                       : static_cast<double>(part->calls) *
-                             static_cast<double>(row.spread.value_or(stats::Spread{}).mean.count());
+      // An estimate rests on all of the row's samples, so that it agrees with the total.
+      ns += part->time && row.time->exact
+                ? static_cast<double>(part->time->value.count())
+                : static_cast<double>(part->calls) *
+                      static_cast<double>(row.spread.value_or(stats::Spread{}).mean.count());
     }
     row.calls_per_step = calls / steps;
     if (row.spread && calls > 0)

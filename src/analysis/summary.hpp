@@ -60,8 +60,10 @@ struct KernelRow : Row, Work {
 struct StepRow : Work {
   std::string name{};
   std::uint64_t calls = 0;
+  std::uint64_t timed = 0;
   std::optional<trace::Duration> mean{};
 
+  std::uint64_t timed_calls() const { return timed; }
   // Takes the time of so many calls, and stretches it over those that were lost.
   void set_time(const stats::Estimate& sum, std::uint64_t of_calls);
 };
@@ -161,14 +163,17 @@ template <class Rows>
 std::optional<stats::Estimate> time_of_all(const Rows& rows) {
   std::optional<stats::Estimate> sum;
   bool missed = false;
+  trace::Duration unsure{};
   for (const Work& row : rows) {
     missed = missed || (!row.time && row.sampled);
-    if (row.time)
-      sum = sum.value_or(stats::Estimate{}) +
-            stats::Estimate{row.time->value - row.nested, row.time->exact, row.time->error};
+    if (!row.time) continue;
+    stats::Estimate part{row.time->value - row.nested, row.time->exact, row.time->error};
+    if (!part.exact && !part.error) stats::accumulate(unsure, *(part.error = part.value));
+    sum = sum.value_or(stats::Estimate{}) + part;
   }
-  // Nothing tells how much the rows without a sample would add.
-  return sum && missed ? stats::Estimate{sum->value, false} : sum;
+  // A small row of unknown error counts as wholly wrong. What one without a sample would add,
+  // nothing tells.
+  return sum && (missed || unsure > sum->value / 20) ? stats::Estimate{sum->value, false} : sum;
 }
 
 // Of step kinds or their rows: largest first.

@@ -43,8 +43,8 @@ std::string describe(const probe::Keys& keys, const std::string& title, const pr
   for (std::uint32_t key = 1; key < window.tallies.size(); ++key) {
     const OpTally& tally = window.tallies[key];
     if (tally.calls == 0) continue;
-    analysis::StepRow& row = kind.rows.emplace_back(
-        analysis::StepRow{{.nested = tally.nested}, keys[key].name, tally.calls});
+    analysis::StepRow& row = kind.rows.emplace_back(analysis::StepRow{
+        {.nested = tally.nested}, keys[key].name, tally.calls, tally.calls - tally.lost});
     if (keys[key].bytes > 0) row.bytes = static_cast<double>(keys[key].bytes);
     if (keys[key].flops > 0) row.flops = static_cast<double>(keys[key].flops);
     if (tally.calls > tally.lost) row.set_time({tally.total}, tally.calls - tally.lost);

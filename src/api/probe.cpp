@@ -54,7 +54,7 @@ std::atomic<std::uint32_t> plain_keys = 0;
   if (!Hub::capturing) plain_keys = keys;
   if (key != 0 && key <= keys) return true;
   if (key != 0) hub.log_once("a scope has a key that kerf_probe_key did not give.");
-  hub.record({{.moment = Hub::moment}, {.loss = key == 0 ? Loss::table_full : Loss::bad_record}});
+  hub.record({{.moment = Hub::moment}, {.loss = key == 0 ? Loss::table_full : Loss::bad_argument}});
   return false;
 }
 
@@ -91,7 +91,7 @@ void add_native(kerf_stream* stream, kerf_key key, void* native,
   shielded([&] {
     if (!is_key(key) || (native != nullptr && (stream_of(stream)->*add)(ticket_for(key), native)))
       return;
-    Hub::get().record({ticket_for(key), {.loss = Loss::bad_record}});
+    Hub::get().record({ticket_for(key), {.loss = Loss::bad_argument}});
     throw Error("an event or a pass descriptor is null, or its stream belongs to another API.");
   });
 }

@@ -136,7 +136,7 @@ void Recorder::record_wait(trace::WaitKind kind, trace::Interval call) {
 
 void Recorder::after_fork_in_child() noexcept {
   journal_.after_fork_in_child();
-  ++generation_;
+  ++forks;
   waits_ = 0;
   thread_id = {};
   // The old one is left as it is: its thread did not come along, and may have held its locks.

@@ -26,7 +26,7 @@ class Recorder {
   bool active() const noexcept { return journal_.active(); }
   bool serialize() const noexcept { return serialize_; }
   // Grows in a forked child. A source from an earlier generation is the parent's to record.
-  static unsigned generation() noexcept { return generation_; }
+  static unsigned generation() noexcept { return forks; }
 
   // Whether some dispatches may go untimed.
   bool sampling() const noexcept { return sampling_; }
@@ -55,7 +55,7 @@ class Recorder {
   std::optional<Budget> budget_;
   SampleRate rate_;
   bool sampling_;
-  static inline unsigned generation_ = 0;
+  static inline unsigned forks = 0;
   std::atomic<std::uint32_t> last_id_ = 0;
   std::atomic<std::uint64_t> waits_ = 0;
   std::once_flag exit_handler_;

@@ -93,7 +93,10 @@ void add_per_step(Json& json, const std::optional<stats::Estimate>& time, std::u
 }
 
 Json row_of(const analysis::StepRow& row, const analysis::StepKind& kind) {
-  Json json{{"name", row.name}, {"calls", row.calls}, {"calls_per_step", kind.per_step(row.calls)}};
+  Json json{{"name", row.name},
+            {"calls", row.calls},
+            {"timed_calls", row.timed},
+            {"calls_per_step", kind.per_step(row.calls)}};
   add_per_step(json, row.time, kind.steps);
   json["mean_ns"] = known(row.mean);
   add_rates(json, row, row.mean);

@@ -166,6 +166,10 @@ Paragraph conclude(const Summary& summary) {
     allocations.calls += calls.calls;
     stats::accumulate(allocations.bytes, calls.bytes);
   }
+  std::uint64_t outside = summary.steps > 0 ? summary.dispatches : 0;
+  for (const analysis::StepKind& kind : summary.step_kinds) outside -= kind.dispatches;
+  if (outside > 0)
+    parts.push_back(format_count(outside, "dispatch", "dispatches") + " outside steps");
   add(summary.submits.calls, "submit", "");
   add(summary.barriers, "barrier", "");
   add(allocations.calls, "allocation", fmt::format(" ({})", format_bytes(allocations.bytes)));

@@ -54,7 +54,7 @@ bool is_estimate(const Work& work) { return !is_exact(work); }
 bool has_rate(const Work& work) { return work.bytes || work.flops; }
 
 Table::Line line_for(const Work& work, const std::string& name) {
-  if (!work.shape) return {printable(name)};
+  if (!work.shape) return {printable(name), {}, work.nested > Duration{} ? "(nested)" : ""};
   return {printable(work.kernel), {}, fmt::format("[{}]", analysis::describe(*work.shape))};
 }
 
@@ -64,7 +64,7 @@ struct Sum {
       : time(rows.size() == 1 ? rows[0].time : analysis::time_of_all(rows)) {
     for (const Row& row : rows) {
       stats::accumulate(calls, row.calls);
-      if constexpr (requires { row.timed_calls(); }) stats::accumulate(timed, row.timed_calls());
+      stats::accumulate(timed, row.timed_calls());
     }
   }
 
@@ -98,7 +98,7 @@ void add_lines(Table& table, std::span<const Row> rows, std::optional<std::size_
 
 const char* origin_of(analysis::StepSource source) {
   if (source == analysis::StepSource::marks) return "(marked)";
-  return source == analysis::StepSource::labels ? "(labelled)" : "(found by repetition)";
+  return source == analysis::StepSource::labels ? "(labelled)" : "(by repetition)";
 }
 
 }  // namespace
@@ -122,7 +122,7 @@ Table kernel_table(const analysis::Summary& summary, std::optional<std::size_t> 
   const std::span<const KernelRow> rows = summary.kernels;
   const Sum all(rows);
   add_lines(
-      table, rows, top, "(all kernels)",
+      table, rows, top, summary.group_by == analysis::GroupBy::op ? "(all)" : "(all kernels)",
       [&](const Sum<KernelRow>& sum) {
         return std::vector{sum.share_of(all), format_count(sum.calls), format_count(sum.timed),
                            figure(sum.time), error_of(sum.time)};
@@ -150,18 +150,20 @@ Table kernel_table(const analysis::Summary& summary, std::optional<std::size_t> 
 
 Table step_table(const StepKind& kind, std::optional<std::size_t> top) {
   Table table{{fmt::format("In each {}", elide(printable(kind.name), 30)),
-               {"Share", "Calls", "Time", "Error", "Mean", "GFLOP/s", "GB/s"}}};
+               {"Share", "Calls", "Time", "Error", "Timed", "Mean", "GFLOP/s", "GB/s"}}};
   const Sum<StepRow> all(kind.rows);
   add_lines<StepRow>(
       table, kind.rows, top, "(all)",
       [&](const Sum<StepRow>& sum) {
         return std::vector{sum.share_of(all), format_number(kind.per_step(sum.calls)),
-                           figure(sum.time, kind.steps), error_of(sum.time)};
+                           figure(sum.time, kind.steps), error_of(sum.time),
+                           format_count(sum.timed)};
       },
       [](const StepRow& row) {
         return std::vector{figure(row.mean, is_exact(row)), rate_of(row, row.flops, row.mean),
                            rate_of(row, row.bytes, row.mean)};
       });
+  if (all.calls == all.timed) drop_columns(table, {"Timed"});
   return table;
 }
 

@@ -65,6 +65,8 @@ LossText text_of(Loss loss) {
     case Loss::unsupported_scope:
       return {"unsupported_scope",
               "no scope works on Metal, in a CUDA graph or on an out-of-order OpenCL queue"};
+    case Loss::bad_argument:
+      return {"bad_argument", "the probe was given a wrong key, event or stream"};
     case Loss::not_sampled:
       return {"not_sampled", "left out by --sample or --budget"};
     case Loss::bad_record:

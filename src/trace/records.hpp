@@ -67,6 +67,7 @@ enum class Loss : std::uint8_t {
   table_full,
   submitted_again,
   unsupported_scope,
+  bad_argument,
   // By choice, and so no loss in a report.
   not_sampled,
 };

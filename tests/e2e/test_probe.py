@@ -141,7 +141,7 @@ def test_threads_lose_nothing_and_a_forked_child_starts_afresh():
 def test_a_full_table_and_bad_input_are_counted_and_said_once():
     run = profile(ENGINES, "probe_bad_input")
     assert "lost 906" in run.stdout
-    assert run.losses == {"table_full": 904, "bad_record": 1, "reversed_timestamps": 1}
+    assert run.losses == {"table_full": 904, "bad_argument": 1, "reversed_timestamps": 1}
     for cause in [
         "some scopes have no time: the probe's table",
         "did not give",

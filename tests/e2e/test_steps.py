@@ -14,7 +14,7 @@ def calls_per_step(kind):
 def test_steps_are_found_and_the_prompt_is_apart():
     run = scenario("vk_tokens", 100, "plain")
     assert run.report["steps"] == 101
-    assert run.kinds() == {"step": ("sequence", 1), "step (kind 2)": ("sequence", 100)}
+    assert run.kinds() == {"step (kind 1)": ("sequence", 1), "step (kind 2)": ("sequence", 100)}
     tokens = next(kind for kind in run.report["step_kinds"] if kind["steps"] == 100)
     assert calls_per_step(tokens) == {"norm": 3, "mat_vec": 3, "sample": 0.1}
     total = run.rows("kernels", "total_ns")["mat_vec"][0]

@@ -65,8 +65,8 @@ SCENARIO(probe_vulkan) {
 
 SCENARIO(probe_vulkan_threads) {
   Engine engine;
-  std::vector<VkCommandBuffer> buffers;
-  for (int i = 0; i < 4; ++i) buffers.push_back(engine.allocate(engine.make_pool()));
+  std::array<VkCommandBuffer, 4> buffers{};
+  for (VkCommandBuffer& commands : buffers) commands = engine.allocate(engine.make_pool());
   for (int round = 0; round < 50; ++round) {
     std::vector<std::thread> threads;
     threads.reserve(buffers.size());

@@ -85,14 +85,26 @@ TEST(Steps, TheSameKernelsOnFarLargerGridsAreAnotherKind) {
     program.play("ab");
     program.play("c|", 1, length);
   }
-  EXPECT_THAT(program.kinds(), ElementsAre("step (kind 2): 300 of 3", "step: 2 of 3"));
+  EXPECT_THAT(program.kinds(), ElementsAre("step (kind 2): 300 of 3", "step (kind 1): 2 of 3"));
 }
 
 TEST(Steps, WithNoWaitAStepIsTheWholeCycleAndNotItsLayers) {
   Program program;
-  program.play("xy");
+  program.play("wxabcabcabcabcyz", 1);
+  program.play("uvw");
   program.play("eabcabcabcabch", 20'000);
   EXPECT_THAT(program.kinds(), ElementsAre("step: 20000 of 14"));
+}
+
+TEST(Steps, WithNoWaitARareKernelIsStillInOne) {
+  Program program;
+  for (const char* odd_one : {"eababahs", "eabsabah", "eababah"}) {
+    program.play("eababah", 30);
+    program.play(odd_one);
+  }
+  const Summary summary = program.finish();
+  EXPECT_EQ(summary.steps, 93U);
+  EXPECT_EQ(summary.kernels.back().calls_per_step, 2.0 / 93);
 }
 
 TEST(Steps, AWaitInTheMiddleDoesNotHalveThem) {
@@ -105,7 +117,7 @@ TEST(Steps, TwoLoopsInTurnAreTwoKinds) {
   Program program;
   program.play("abc", 50);
   program.play("de", 20);
-  EXPECT_THAT(program.kinds(), ElementsAre("step: 50 of 3", "step (kind 2): 20 of 2"));
+  EXPECT_THAT(program.kinds(), ElementsAre("step (kind 1): 50 of 3", "step (kind 2): 20 of 2"));
 }
 
 TEST(Steps, NoneAreMadeUp) {
@@ -185,6 +197,20 @@ TEST(Steps, ASumWithARowThatSamplingMissedIsAnEstimate) {
   skipped.timing = Timing::lost(Loss::not_sampled);
   program.summarizer.on(skipped);
   EXPECT_THAT(to_text(render::compose(program.finish(), {})), HasSubstr("~1.00 µs     ±?"));
+}
+
+TEST(Steps, SamplesGiveNoErrorForAFarLargerGrid) {
+  for (const std::uint64_t groups : {1U, 32U}) {
+    Program program;
+    for (int i = 0; i < 4; ++i) {
+      Dispatch dispatch = program.dispatch('a', i == 0 ? groups : 1);
+      dispatch.launch.one_in = 2;
+      dispatch.timing.interval.end += i * 1ns;
+      if (i == 0) dispatch.timing = Timing::lost(Loss::not_sampled);
+      program.summarizer.on(dispatch);
+    }
+    EXPECT_EQ(program.finish().kernels.at(0).time->error.has_value(), groups == 1);
+  }
 }
 
 TEST(Ops, TheDispatchesOfOneOpAreOneCallWithItsRates) {

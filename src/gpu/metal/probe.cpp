@@ -81,9 +81,10 @@ class Encoders {
   void settle(Loss loss) noexcept {
     if (std::exchange(settled_, true)) return;
     const auto pool = autorelease_pool();
+    const bool ran = loss != Loss::result_missing;
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
       if (!pairs_[i]) continue;
-      const std::optional<probe::Ticks> ticks = pairs_[i]->resolve();
+      const std::optional<probe::Ticks> ticks = ran ? pairs_[i]->resolve() : std::nullopt;
       device_.samples().release(*pairs_[i]);
       probe::Outcome& outcome = outcomes_[i];
       if (outcome.loss == Loss::none)

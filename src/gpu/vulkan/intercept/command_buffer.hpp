@@ -52,7 +52,7 @@ class CommandBuffer {
     if (!sample.timed && dice_.meter_weight() == 0 &&
         !ggml::attached.load(std::memory_order_relaxed) &&
         recording_->commands.size() < recording_->commands.capacity()) {
-      auto& command = std::get<DispatchCommand>(recording_->commands.emplace_back(next_));
+      auto& command = *std::get_if<DispatchCommand>(&recording_->commands.emplace_back(next_));
       command.grid = grid;
       command.indirect = indirect;
       command.one_in = sample.one_in;
