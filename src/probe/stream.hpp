@@ -21,13 +21,14 @@ struct Ticket {
 };
 
 struct Outcome {
+  Outcome() = default;
   Outcome(Ticket its_ticket, Length length, bool is_nested = false)
       : ticket(its_ticket), time(length.time), loss(length.loss), nested(is_nested) {}
 
   Ticket ticket;
-  trace::Duration time;
-  trace::Loss loss;
-  bool nested;
+  trace::Duration time{};
+  trace::Loss loss = trace::Loss::none;
+  bool nested = false;
 };
 
 using Outcomes = std::vector<Outcome>;

@@ -90,10 +90,9 @@ TEST(Steps, TheSameKernelsOnFarLargerGridsAreAnotherKind) {
 
 TEST(Steps, WithNoWaitAStepIsTheWholeCycleAndNotItsLayers) {
   Program program;
-  program.play("wxabcabcabcabcyz", 1);
-  program.play("uvw");
+  program.play("wxabcabcabcabcyzuvw");
   program.play("eabcabcabcabch", 20'000);
-  EXPECT_THAT(program.kinds(), ElementsAre("step: 20000 of 14"));
+  EXPECT_THAT(program.kinds(), ElementsAre("step (kind 2): 20000 of 14", "step (kind 1): 1 of 19"));
 }
 
 TEST(Steps, WithNoWaitARareKernelIsStillInOne) {

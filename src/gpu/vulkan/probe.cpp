@@ -57,16 +57,17 @@ class Recording final : public probe::Stream {
   bool is_idle() const { return phase_ == Phase::read; }
 
   // Unless it is known to be `over`, only if all results are there.
-  [[gnu::flatten]] void take(const probe::DeviceClock& clock, probe::Outcomes& outcomes,
-                             bool over) {
+  void take(const probe::DeviceClock& clock, probe::Outcomes& outcomes, bool over) {
     if (phase_ == Phase::read && over) note_replay(outcomes);
-    if (phase_ != Phase::pending || !(over || stamps_.delivered())) return;
-    const std::vector<std::uint64_t> ticks = stamps_.read();
-    const probe::Ruler ruler = clock.ruler(probe::now() - attached_);
-    uint32_t reached = 0;
-    for (const Entry& entry : entries()) {
-      outcomes.emplace_back(entry.ticket, measure(entry, ruler, ticks.data()), entry.end < reached);
-      if (entry.end < unended) reached = std::max(reached, entry.end);
+    if (phase_ != Phase::pending) return;
+    const bool delivered = stamps_.delivered();
+    if (!delivered && !over) return;
+    if (delivered) {
+      outcomes.resize(outcomes.size() + used_);
+      measure(clock.ruler(probe::now() - attached_), stamps_.read().data(),
+              outcomes.data() + outcomes.size() - used_);
+    } else {
+      lose_all(outcomes, Loss::result_missing);
     }
     phase_ = Phase::read;
     if (!over) stamps_.arm();
@@ -114,16 +115,19 @@ class Recording final : public probe::Stream {
     return can_time_ && stamps_.reserve(commands_, 1) ? stamps_.write(commands_) : no_stamp;
   }
 
-  probe::Length measure(const Entry& entry, const probe::Ruler& ruler,
-                        const std::uint64_t* all) const {
-    if (std::max(entry.begin, entry.end) >= unended) [[unlikely]] {
-      return {.loss = !can_time_             ? Loss::no_timer
-                      : entry.end == unended ? Loss::unfinished
-                                             : Loss::timestamps_exhausted};
+  void measure(const probe::Ruler ruler, const std::uint64_t* ticks, probe::Outcome* out) const {
+    uint32_t reached = 0;
+    for (const auto& [ticket, begin, end] : entries()) {
+      if (std::max(begin, end) >= unended) [[unlikely]] {
+        *out++ = {ticket,
+                  {.loss = !can_time_       ? Loss::no_timer
+                           : end == unended ? Loss::unfinished
+                                            : Loss::timestamps_exhausted}};
+        continue;
+      }
+      *out++ = {ticket, ruler.measure({ticks[begin], ticks[end]}), end < reached};
+      reached = std::max(reached, end);
     }
-    const probe::Ticks ticks{all[entry.begin], all[entry.end]};
-    if (std::max(ticks.begin, ticks.end) == Stamps::missing) return {.loss = Loss::result_missing};
-    return ruler.measure(ticks);
   }
 
   // How often it ran again, nothing tells.
