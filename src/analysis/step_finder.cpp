@@ -56,7 +56,7 @@ void StepFinder::sweep() {
   for (auto& [pid, process] : processes_) {
     for (auto& [thread, lane] : process.lanes) {
       if (lane.calls.empty() || lane.calls.back().order + window > order_) continue;
-      if (process.leader == nullptr || lane.source != StepSource::sequence) {
+      if (process.has_steps_in(lane)) {
         drain(lane, Occasion::full);
       } else {
         lane.calls.clear();
@@ -164,8 +164,7 @@ void StepFinder::drain(Lane& lane, Occasion occasion) {
 void StepFinder::catch_up() {
   for (auto& [pid, process] : processes_) {
     for (auto& [thread, lane] : process.lanes) {
-      if (process.leader == nullptr || lane.source != StepSource::sequence)
-        drain(lane, Occasion::live);
+      if (process.has_steps_in(lane)) drain(lane, Occasion::live);
     }
   }
 }
@@ -173,8 +172,7 @@ void StepFinder::catch_up() {
 void StepFinder::end_input() {
   for (auto& [pid, process] : processes_) {
     for (auto& [thread, lane] : process.lanes) {
-      if (process.leader == nullptr || lane.source != StepSource::sequence)
-        drain(lane, Occasion::last);
+      if (process.has_steps_in(lane)) drain(lane, Occasion::last);
     }
   }
   processes_.clear();

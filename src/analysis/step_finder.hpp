@@ -66,6 +66,11 @@ class StepFinder {
     std::map<trace::ThreadId, Lane> lanes;
     std::map<std::pair<trace::QueueId, trace::ThreadId>, Labels> labels;
     Lane* leader = nullptr;
+
+    // Once a thread has marks or labels, no steps are guessed for the others.
+    bool has_steps_in(const Lane& lane) const {
+      return leader == nullptr || lane.source != StepSource::sequence;
+    }
   };
 
   Lane& lane_of(trace::ThreadId thread);

@@ -108,7 +108,7 @@ void Hub::enable(bool on) {
   __atomic_store_n(&kerf_probe_on, on ? 1 : 0, __ATOMIC_RELEASE);
   if (!on) return;
   if (!every_was_set_.exchange(true)) every_ = every_by_default();
-  log_once({});
+  log_held();
   std::unique_lock lock(mutex_);
   if (supplies_.empty()) return;
   lock.unlock();
@@ -192,9 +192,15 @@ void Hub::log(const std::string& text) {
 }
 
 void Hub::log_once(const std::string& text) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (std::find(said_.begin(), said_.end(), text) == said_.end()) said_.push_back(text);
+  }
+  log_held();
+}
+
+void Hub::log_held() {
   std::unique_lock lock(mutex_);
-  if (!text.empty() && std::find(said_.begin(), said_.end(), text) == said_.end())
-    said_.push_back(text);
   while (logged_ < said_.size() && kerf_probe_enabled() != 0) {
     const std::string next = said_[logged_++];
     lock.unlock();

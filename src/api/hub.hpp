@@ -36,8 +36,6 @@ class Hub final : public probe::Source {
   void record(const probe::Outcome& outcome);
   // Starts the thread that collects, unless the probe is off or it runs already.
   void start();
-  // Takes in what has finished, on the calling thread.
-  void refresh();
   probe::OpTable table();
 
   void set_log(kerf_log callback, void* user);
@@ -57,10 +55,13 @@ class Hub final : public probe::Source {
   };
 
   Hub();
+  // Takes in what has finished, on the calling thread.
+  void refresh();
   bool gather(probe::Journal& journal, bool all);
   void write(probe::Journal& journal);
   void tally(std::optional<std::uint32_t> moment_in_flight);
   void log(const std::string& text);
+  void log_held();
   void lock_for_fork();
   void unlock_after_fork();
 

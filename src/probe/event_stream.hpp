@@ -6,6 +6,7 @@
 
 #include "probe/spin_lock.hpp"
 #include "probe/stream.hpp"
+#include "trace/error.hpp"
 
 namespace kerf::probe {
 

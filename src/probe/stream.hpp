@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "probe/device_clock.hpp"
-#include "trace/error.hpp"
+#include "probe/hand_over.hpp"
 
 namespace kerf::probe {
 
@@ -60,13 +60,5 @@ class Supply {
   // Appends those of the work that has finished, or with `all` of the rest too, as lost.
   virtual State collect(Outcomes& outcomes, bool all) = 0;
 };
-
-// Moves them all, without a copy where it can.
-template <class Item>
-void hand_over(std::vector<Item>& from, std::vector<Item>& to) {
-  if (to.empty()) return to.swap(from);
-  to.insert(to.end(), from.begin(), from.end());
-  from.clear();
-}
 
 }  // namespace kerf::probe

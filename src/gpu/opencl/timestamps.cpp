@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "probe/hand_over.hpp"
 #include "probe/platform.hpp"
 
 namespace kerf::opencl {
@@ -49,12 +50,7 @@ Timeline::State Timeline::collect(probe::Journal& journal) {
     inbox_.swap(arrived_);
     closed = closed_;
   }
-  if (pending_.empty()) {
-    pending_.swap(arrived_);
-  } else {
-    pending_.insert(pending_.end(), arrived_.begin(), arrived_.end());
-    arrived_.clear();
-  }
+  probe::hand_over(arrived_, pending_);
 
   Entry* kept = pending_.data();
   std::size_t done = 0;
