@@ -59,7 +59,7 @@ test-real:
 
 bench:
 	$(call build,build demo test real bench,-DKERF_BENCH=ON,kerf dispatches runtime_figures \
-	  nested_figures remedies)
+	  nested_figures option_figures remedies)
 	KERF_REAL=$$(scripts/setup-real) KERF_BUILD="$(CURDIR)/$(BUILD)" bench/run.py $(BENCH_ARGS)
 
 lint: metal-standin
@@ -68,7 +68,7 @@ lint: metal-standin
 
 dist:
 	$(call build,build demo test,-DKERF_EXAMPLES=ON -DKERF_RUNTIME_TESTS=ON,kerf gpu_check \
-	  conformance nested_figures)
+	  conformance nested_figures option_figures)
 	rm -rf dist/kerf
 	cmake --install $(BUILD) --prefix dist/kerf --strip >/dev/null
 	cmake --install $(BUILD) --prefix dist/kerf --strip --component gpu_check >/dev/null

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import advisers
 import libkerf
+import runtime_options
 import traces
 from measure import (
     BUILD,
@@ -222,6 +223,12 @@ PARTS: dict[str, Callable[[int], Iterator[Row]]] = {
     "events": libkerf.events,
     "comparisons": libkerf.comparisons,
     "nested": libkerf.nested,
+    "overlap": runtime_options.overlap,
+    "scheduling": runtime_options.scheduling,
+    "variants": runtime_options.variants,
+    "arena": runtime_options.arena,
+    "priorities": runtime_options.priorities,
+    "paging": runtime_options.paging,
     "advice": advisers.bounds,
     "probe": advisers.probe,
     "atomics": advisers.atomics,

@@ -16,7 +16,7 @@ target_link_libraries(decode PRIVATE decode_model)
 add_executable(engine engine/main.cpp)
 target_link_libraries(engine PRIVATE decode_model probe)
 
-foreach(name pipeline saxpy)
+foreach(name arena convolve overlap paged pipeline priorities saxpy)
   add_executable(${name} runtime/${name}.cpp)
   target_link_libraries(${name} PRIVATE runtime)
 endforeach()

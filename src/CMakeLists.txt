@@ -50,13 +50,18 @@ target_link_libraries(kerf_ggml PUBLIC kerf_probe ${CMAKE_DL_LIBS})
 
 add_library(
   kerf_runtime OBJECT
-  runtime/arguments.cpp runtime/backend.cpp runtime/benchmark.cpp runtime/buffer.cpp
-  runtime/callbacks.cpp runtime/choice.cpp runtime/compile_cache.cpp runtime/device.cpp
-  runtime/device_state.cpp runtime/event.cpp runtime/event_pool.cpp runtime/includes.cpp
-  runtime/kernel.cpp runtime/launching.cpp runtime/nested/command_state.cpp
-  runtime/nested/commands.cpp runtime/nested/headers.cpp runtime/nested/outcome.cpp
-  runtime/source.cpp runtime/stopwatch.cpp runtime/stream.cpp runtime/stream_state.cpp
-  runtime/trials.cpp)
+  runtime/arena/arena.cpp runtime/arena/layout.cpp runtime/arena/plan.cpp runtime/arguments.cpp
+  runtime/backend.cpp runtime/benchmark.cpp runtime/buffer.cpp runtime/callbacks.cpp
+  runtime/choice.cpp runtime/compile_cache.cpp runtime/device.cpp runtime/device_state.cpp
+  runtime/event.cpp runtime/event_pool.cpp runtime/includes.cpp runtime/kernel.cpp
+  runtime/launching.cpp runtime/nested/command_state.cpp runtime/nested/commands.cpp
+  runtime/nested/headers.cpp runtime/nested/outcome.cpp runtime/overlap/hazards.cpp
+  runtime/overlap/queue.cpp runtime/overlap/schedule.cpp runtime/paged/free_pages.cpp
+  runtime/paged/paged.cpp runtime/paged/transfers.cpp runtime/priority/arbiter.cpp
+  runtime/priority/gaps.cpp runtime/priority/pacer.cpp runtime/priority/queue.cpp
+  runtime/recipe.cpp runtime/recording.cpp runtime/source.cpp runtime/stopwatch.cpp
+  runtime/stream.cpp runtime/stream_state.cpp runtime/trials.cpp runtime/variants/folding.cpp
+  runtime/variants/job.cpp runtime/variants/trial.cpp runtime/variants/variants.cpp)
 set(device_headers atomics.cl atomics.cuh atomics.glsl atomics.metal
                    detail/nested_layout.h detail/nested_tasks.h indirect.cl indirect.cuh nested.cl
                    nested.cuh nested.glsl nested.metal)

@@ -28,6 +28,7 @@ struct Region {
 };
 
 struct Inside;
+struct Access;
 
 }  // namespace detail
 
@@ -89,6 +90,7 @@ struct Inside {
 };
 
 enum class Role : std::uint8_t { in, out, inout, integer, real, structure, shared };
+enum class Mark : std::uint8_t { none, constant, first_x, first_y, first_z };
 
 }  // namespace detail
 
@@ -99,6 +101,7 @@ struct Argument {
   const void* data;
   std::size_t offset;
   std::size_t bytes;
+  detail::Mark mark = detail::Mark::none;
 };
 
 namespace detail {
@@ -148,6 +151,31 @@ Argument value(const T& data) {
 }
 template <class T>
 Argument value(const T&& temporary) = delete;
+
+// A number that seldom changes. Once it has recurred, `launch` compiles a variant of the kernel
+// with it folded in, on another thread, and goes over to that if it is as right and faster.
+template <class T>
+Argument constant(const T& number) {
+  static_assert((std::is_arithmetic_v<T> || std::is_enum_v<T>)&&sizeof(T) <= 8,
+                "a constant is a number of at most 64 bits");
+  Argument made = value(number);
+  made.mark = detail::Mark::constant;
+  return made;
+}
+
+enum class Axis { x, y, z };
+
+// A 32-bit integer that the kernel adds to its group's index on that axis. It lets a background
+// stream cut the launch into slices, and elsewhere it is 0. The kernel must not use the grid's size
+// on that axis, and its groups must not wait for each other. A launch is cut on one axis.
+inline Argument first_group(Axis axis = Axis::x) {
+  static constexpr std::uint32_t whole = 0;
+  using detail::Mark;
+  return {detail::Role::integer, &whole, 0, sizeof whole,
+          axis == Axis::x   ? Mark::first_x
+          : axis == Axis::y ? Mark::first_y
+                            : Mark::first_z};
+}
 
 }  // namespace kerf
 #pragma GCC visibility pop

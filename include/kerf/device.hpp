@@ -121,7 +121,7 @@ class Device {
   void trim_events(std::size_t keep = 0) const;
 
  private:
-  friend class detail::Stopwatch;
+  friend struct detail::Access;
 
   detail::Region allocate(std::size_t count, std::size_t element_bytes) const;
   detail::Region upload(std::span<const std::byte> data) const;

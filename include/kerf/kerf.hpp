@@ -9,6 +9,7 @@
 // switch a default. They take the same source, but not the same binary.
 #pragma once
 
+#include "kerf/arena.hpp"
 #include "kerf/benchmark.hpp"
 #include "kerf/buffer.hpp"
 #include "kerf/device.hpp"
@@ -16,4 +17,5 @@
 #include "kerf/event.hpp"
 #include "kerf/kernel.hpp"
 #include "kerf/nested.hpp"
+#include "kerf/paged.hpp"
 #include "kerf/stream.hpp"

@@ -8,7 +8,8 @@
 
 namespace kerf::detail {
 class Program;
-}
+class Variants;
+}  // namespace kerf::detail
 
 #pragma GCC visibility push(default)
 namespace kerf {
@@ -62,7 +63,20 @@ struct KernelOptions {
   std::string file{};
 };
 
-// Copies share the kernel.
+// A kernel with some of its arguments folded in: see kerf::constant.
+struct Variant {
+  enum class State { pending, in_use, dropped };
+
+  // Such as "radius = 3".
+  std::string constants{};
+  State state = State::pending;
+  // The generic kernel's time over its own; 0 until both have been timed.
+  double speedup = 0;
+  // Why it was dropped.
+  std::string reason{};
+};
+
+// Copies share the kernel. The last waits for a variant that is being made.
 class Kernel {
  public:
   Kernel() = default;
@@ -71,6 +85,7 @@ class Kernel {
   Extent group() const;
   // Whether its code came from the cache on disk.
   bool was_cached() const;
+  std::vector<Variant> variants() const;
   // The VkPipeline, cl_kernel, CUfunction or MTLComputePipelineState. kerf alone may set a
   // cl_kernel's arguments.
   void* native() const;
@@ -80,6 +95,7 @@ class Kernel {
   friend class Stream;
 
   std::shared_ptr<detail::Program> program_;
+  std::shared_ptr<detail::Variants> variants_;
 };
 
 }  // namespace kerf

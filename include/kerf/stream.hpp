@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <span>
@@ -13,11 +14,20 @@
 
 namespace kerf::detail {
 class StreamState;
-class Stopwatch;
-}  // namespace kerf::detail
+}
 
 #pragma GCC visibility push(default)
 namespace kerf {
+
+// Among the streams of one Device. Work that has started is never interrupted.
+enum class Priority {
+  normal,
+  // Background streams make way for it.
+  urgent,
+  // Runs a slice at a time, in the gaps of the urgent streams. It takes no `native` commands, and a
+  // stream that is not in the background waits for its events on the host.
+  background,
+};
 
 struct StreamOptions {
   // The most commands in a submission; with 0, what suits the API.
@@ -27,6 +37,12 @@ struct StreamOptions {
   // The caller's VkQueue, in-order cl_command_queue, CUstream or MTLCommandQueue, to be used
   // instead of a new one. It has to outlive the stream.
   void* native = nullptr;
+  // The commands of a batch overlap wherever their `in`, `out` and `inout` allow, with the results
+  // that they have in order. None starts before the batch is submitted.
+  bool out_of_order = false;
+  Priority priority = Priority::normal;
+  // How much work a background stream gives the device at a time.
+  std::chrono::nanoseconds slice = std::chrono::microseconds(500);
 };
 
 // Runs commands in order, each seeing what the earlier ones wrote. Other streams are ordered only
@@ -125,7 +141,7 @@ class Stream {
 
  private:
   friend class Device;
-  friend class detail::Stopwatch;
+  friend struct detail::Access;
 
   static Argument argument(const Argument& given) { return given; }
   template <class T>

@@ -19,6 +19,8 @@ class Resource : public std::enable_shared_from_this<Resource> {
   virtual ~Resource() = default;
 
   std::shared_ptr<DeviceState> device;
+  // For memory that is given out again in one stream's order.
+  const StreamState* only_on = nullptr;
   // The batch that last took it, and how many hold it now.
   std::atomic<std::uint64_t> taken_by = 0;
   std::atomic<unsigned> uses = 0;
@@ -35,6 +37,8 @@ class Memory : public Resource {
   std::uint64_t serial = 0;
   // Then work that kerf does not know of may be using it.
   std::atomic<bool> handed_out = false;
+  // The API does not promise that commands may use separate parts of it at once.
+  bool indivisible = false;
 };
 
 inline Memory& memory_of(const Argument& argument) {
@@ -63,6 +67,9 @@ class Program : public Resource {
     shared_apart,
   };
 
+  // Throws what launching it would, for a launch that goes to the driver only later.
+  virtual void vet(std::span<const Argument> /*arguments*/) {}
+
   void* native = nullptr;
   std::string name;
   Extent group;
@@ -86,6 +93,7 @@ using detail::Program;
 using detail::Role;
 
 inline constexpr std::size_t most_arguments = 64;
+inline constexpr unsigned most_lanes = 8;
 
 struct Place {
   Memory& memory;
@@ -128,6 +136,19 @@ class Batch {
   virtual void native(const std::function<void(void*)>& encode) = 0;
   virtual void submit() = 0;
 
+  // For a queue that is out of order, without Traits::lanes. The next launch, copy or zero need
+  // not wait for those since the last one that had to.
+  virtual void beside() {}
+  // The same with Traits::lanes. Each lane is in order. All other calls, and so the batch's end,
+  // are on lane 0, which the runtime has wait for the others.
+  virtual void use_lane(unsigned /*lane*/) {}
+  // Returns a number for the lane's present end, for another to wait for within this batch.
+  virtual unsigned signal() { return 0; }
+  virtual void await(unsigned /*signal*/) {}
+
+  // The back end's own batch, if this one stands before it.
+  virtual const Batch& innermost() const { return *this; }
+
   virtual bool done() = 0;
   virtual void wait() const = 0;
   // Once it or a later one is done. Gives each mark's ticks, or 0 if it has none.
@@ -139,6 +160,8 @@ class Queue {
  public:
   virtual ~Queue() = default;
   virtual std::unique_ptr<Batch> make_batch() = 0;
+  // Throws what a mark would, for one that goes to the driver only later.
+  virtual void vet_mark() const {}
 };
 
 enum class Placement {
@@ -156,6 +179,17 @@ struct Source {
   KernelOptions options;
 };
 
+// A value to fold into a kernel.
+struct Constant {
+  // Its place among the parameters, or with Order::by_kind among the values.
+  std::size_t parameter = 0;
+  Role role = Role::integer;
+  std::size_t bytes = 0;
+  std::uint64_t bits = 0;
+
+  bool operator==(const Constant&) const = default;
+};
+
 // What `translate` throws. The runtime finds the place in the log.
 struct Rejected : Error {
   using Error::Error;
@@ -170,6 +204,12 @@ struct Traits {
   // The threads of a subgroup can add up values and share one.
   bool subgroups = false;
   bool atomic64 = false;
+  // Commands overlap by being on several of the driver's queues, and not by having no barrier.
+  bool lanes = false;
+  // Memory::native is an address, so buffers with different ones may share bytes.
+  bool addresses = false;
+  // Constants are folded in by `fold`, and not in the source.
+  bool folds_code = false;
   unsigned compute_units = 0;
   // Longer ones take fewer submits, but leave more commands waiting in the driver.
   unsigned batch = 256;
@@ -197,8 +237,12 @@ class Device {
   virtual std::string compiler() = 0;
   virtual std::string translate(const Source& source) = 0;
   virtual std::shared_ptr<Program> load(const std::string& code, const KernelOptions& options) = 0;
+  // Takes and gives what `load` takes.
+  virtual std::string fold(const std::string& code, std::span<const Constant> /*constants*/) {
+    return code;
+  }
 
-  virtual std::unique_ptr<Queue> make_queue(void* handle) = 0;
+  virtual std::unique_ptr<Queue> make_queue(const StreamOptions& options) = 0;
 };
 
 struct Candidate {

@@ -60,15 +60,8 @@ const DeviceInfo& Device::info() const { return state_of(state_, "Device").trait
 NativeDevice Device::native() const { return state_of(state_, "Device").backend->native; }
 
 detail::Region Device::allocate(std::size_t count, std::size_t element_bytes) const {
-  if (count > info().max_buffer_bytes / element_bytes) {
-    throw Error(Cause::out_of_memory,
-                fmt::format("{} elements of {} bytes are too many for a buffer on {}, which holds "
-                            "at most {} bytes",
-                            count, element_bytes, info().name, info().max_buffer_bytes));
-  }
-  const std::size_t bytes = count * element_bytes;
-  using backend::Placement;
-  return {state_->allocate(bytes, info().mapped ? Placement::mapped : Placement::device), 0, bytes};
+  return {state_of(state_, "Device").allocate_buffer(count, element_bytes), 0,
+          count * element_bytes};
 }
 
 detail::Region Device::upload(std::span<const std::byte> data) const {
@@ -98,6 +91,8 @@ Stream Device::stream(const StreamOptions& options) const {
     throw Error(Cause::bad_argument,
                 "a stream's batch is at most 65,536, and in_flight from 1 to 64");
   }
+  if (options.slice.count() <= 0)
+    throw Error(Cause::bad_argument, "a stream's slice must be over 0");
   Stream made;
   made.state_ = std::make_shared<detail::StreamState>(state_, options);
   return made;

@@ -11,6 +11,22 @@ std::shared_ptr<Memory> DeviceState::allocate(std::size_t bytes, backend::Placem
   return own(backend->allocate(std::max<std::size_t>((bytes + 3) / 4, 1) * 4, placement));
 }
 
+void DeviceState::check_size(std::size_t count, std::size_t element_bytes) const {
+  const DeviceInfo& info = traits().info;
+  if (count <= info.max_buffer_bytes / element_bytes) return;
+  throw Error(Cause::out_of_memory,
+              fmt::format("{} elements of {} bytes are too many for a buffer on {}, which holds "
+                          "at most {} bytes",
+                          count, element_bytes, info.name, info.max_buffer_bytes));
+}
+
+std::shared_ptr<Memory> DeviceState::allocate_buffer(std::size_t count, std::size_t element_bytes) {
+  check_size(count, element_bytes);
+  using backend::Placement;
+  return allocate(count * element_bytes,
+                  traits().info.mapped ? Placement::mapped : Placement::device);
+}
+
 std::shared_ptr<Memory> DeviceState::own(std::shared_ptr<Memory> memory) {
   static std::atomic<std::uint64_t> serials = 0;
   memory->device = shared_from_this();

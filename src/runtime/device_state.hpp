@@ -7,6 +7,7 @@
 #include "runtime/backend.hpp"
 #include "runtime/callbacks.hpp"
 #include "runtime/event_pool.hpp"
+#include "runtime/priority/arbiter.hpp"
 
 namespace kerf::detail {
 
@@ -26,6 +27,9 @@ class DeviceState : public std::enable_shared_from_this<DeviceState> {
 
   const backend::Traits& traits() const { return backend->traits; }
   std::shared_ptr<Memory> allocate(std::size_t bytes, backend::Placement placement);
+  // For the caller, and so mapped if the device's memory is. Both throw Error if it is too large.
+  std::shared_ptr<Memory> allocate_buffer(std::size_t count, std::size_t element_bytes);
+  void check_size(std::size_t count, std::size_t element_bytes) const;
   std::shared_ptr<Memory> own(std::shared_ptr<Memory> memory);
 
   // The first cause stays. Returns it.
@@ -41,6 +45,7 @@ class DeviceState : public std::enable_shared_from_this<DeviceState> {
   EventPool events;
   Callbacks callbacks;
   Nesting nesting;
+  Arbiter arbiter;
 
  private:
   std::mutex mutex_;

@@ -15,6 +15,7 @@ std::uint64_t fixed_groups(const backend::Traits& traits, const Program& program
 inline void encode(StreamState::Batch& batch, Program& program, Extent groups,
                    std::span<const Argument> arguments, const backend::Place* grid = nullptr) {
   batch.keep(program);
+  batch.last_kernel = &program;
   for (const Argument& argument : arguments) {
     if (is_buffer(argument.role)) batch.keep(memory_of(argument));
   }
@@ -23,13 +24,20 @@ inline void encode(StreamState::Batch& batch, Program& program, Extent groups,
       {program, groups, arguments, kerf_probe_enabled() != 0 ? key_of(program) : 0, grid});
 }
 
-inline void add_launch(StreamState& stream, Program& program, const Grid& grid,
-                       std::span<const Argument> arguments) {
+// All 0 if there is nothing to launch.
+inline Extent checked_groups(const StreamState& stream, const Program& program, const Grid& grid) {
   const Extent groups = groups_of(grid, program.group);
   const Extent& most = stream.device().traits().most_groups;
-  if (groups.x == 0 || groups.y == 0 || groups.z == 0) return;
+  if (groups.x == 0 || groups.y == 0 || groups.z == 0) return {0, 0, 0};
   if (groups.x > most.x || groups.y > most.y || groups.z > most.z)
     refuse_grid(program, groups, most);
+  return groups;
+}
+
+inline void add_launch(StreamState& stream, Program& program, const Grid& grid,
+                       std::span<const Argument> arguments) {
+  const Extent groups = checked_groups(stream, program, grid);
+  if (groups.x == 0) return;
   stream.add([&](StreamState::Batch& batch) { encode(batch, program, groups, arguments); });
 }
 

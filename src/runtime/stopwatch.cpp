@@ -1,20 +1,21 @@
 #include "runtime/stopwatch.hpp"
 
 #include "probe/platform.hpp"
+#include "runtime/access.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace kerf::detail {
 
-Stopwatch::Stopwatch(Stream& stream) : stream_(stream) {
-  device_.state_ = state_of(stream.state_, "Stream").device().shared_from_this();
-  events_ = device_.event_pair();
-}
+Stopwatch::Stopwatch(Stream& stream)
+    : stream_(stream),
+      device_(Access::device(Access::state(stream).device())),
+      events_(device_.event_pair()) {}
 
 Measurement Stopwatch::time(const Work& work) {
   stream_.finish();
   const trace::Time start = probe::now();
   // Otherwise the device would sit between the two events, waiting for the host to launch.
-  stream_.state_->add([](StreamState::Batch& batch) { batch.native->hold(); });
+  Access::state(stream_).add([](StreamState::Batch& batch) { batch.native->hold(); });
   try {
     stream_.record(events_.start);
     work();
@@ -29,9 +30,9 @@ Measurement Stopwatch::time(const Work& work) {
 
 Measurement Stopwatch::time_commands(const Work& work) {
   return time([&] {
-    const std::uint64_t before = stream_.state_->commands();
+    const std::uint64_t before = Access::state(stream_).commands();
     work();
-    if (stream_.state_->commands() != before) return;
+    if (Access::state(stream_).commands() != before) return;
     throw Error(Cause::bad_argument,
                 "the work gave this stream no command to time: it uses another stream, has an "
                 "empty grid, or only touches mapped memory");
@@ -42,7 +43,7 @@ Measurement Stopwatch::time_commands(const Work& work) {
 void Stopwatch::cool_caches() {
   if (scratch_.size() == 0) {
     constexpr std::uint64_t mebibyte = 1 << 20;
-    const backend::Traits& traits = device_.state_->traits();
+    const backend::Traits& traits = Access::state(device_).traits();
     const std::uint64_t half =
         traits.cache_bytes == 0 ? 128 * mebibyte : std::max(2 * traits.cache_bytes, 16 * mebibyte);
     scratch_ = device_.buffer<std::byte>(

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "runtime/launching.hpp"
+#include "runtime/variants/variants.hpp"
 
 namespace kerf {
 namespace {
@@ -78,6 +79,10 @@ Stream::~Stream() {
   StreamState& stream = state_of(state_, "Stream");
   detail::Program& program = state_of(kernel.program_, "Kernel");
   check_arguments(program, stream.device(), arguments);
+  for (const Argument& argument : arguments) {
+    if (argument.mark == detail::Mark::constant) [[unlikely]]
+      return kernel.variants_->launch(stream, grid, arguments);
+  }
   add_launch(stream, program, grid, arguments);
 }
 

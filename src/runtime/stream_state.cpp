@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "probe/platform.hpp"
+#include "runtime/overlap/queue.hpp"
+#include "runtime/priority/queue.hpp"
 
 namespace kerf::detail {
 
@@ -25,6 +27,11 @@ void StreamState::tell(Follower follower, const std::shared_ptr<const Error>& fa
 }
 
 void StreamState::Batch::take(Resource& resource) {
+  if (resource.only_on != nullptr && resource.only_on != stream_) {
+    throw Error(Cause::bad_argument,
+                "a buffer from an Arena can be used only on the arena's stream; copy it there to "
+                "one from Device::buffer");
+  }
   kept_.push_back(resource.shared_from_this());
   ++resource.uses;
   resource.taken_by.store(id_, std::memory_order_relaxed);
@@ -36,9 +43,10 @@ void StreamState::Batch::let_go() noexcept {
 }
 
 StreamState::StreamState(std::shared_ptr<DeviceState> device, const StreamOptions& options)
-    : device_(std::move(device)),
-      options_(options),
-      queue_(device_->backend->make_queue(options.native)) {
+    : device_(std::move(device)), options_(options), queue_(device_->backend->make_queue(options)) {
+  if (options.out_of_order) queue_ = overlapping(std::move(queue_), device_->traits());
+  if (options.priority == Priority::background)
+    queue_ = in_background(std::move(queue_), *device_, options.slice);
   if (options_.batch == 0) options_.batch = device_->traits().batch;
   in_flight_.reserve(options.in_flight);
 }
@@ -95,6 +103,7 @@ void StreamState::begin() {
   auto found = std::find_if(batches_.begin(), batches_.end(), is_free);
   if (found == batches_.end()) {
     auto made = std::make_unique<Batch>();
+    made->stream_ = this;
     made->native = queue_->make_batch();
     found = batches_.insert(found, std::move(made));
   }
@@ -105,7 +114,14 @@ void StreamState::begin() {
   batch.id_ = ++ids;
   batch.commands_ = batch.native->heavy_commands = 0;
   batch.marks_ = batch.staging_used = batch.staged = 0;
+  batch.last_kernel = nullptr;
   open_ = &batch;
+  if (options_.priority == Priority::urgent && !std::exchange(busy_, true))
+    device_->arbiter.arrived(*this);
+}
+
+void StreamState::rest(const Program* last_kernel) noexcept {
+  if (std::exchange(busy_, false)) device_->arbiter.ended(*this, last_kernel);
 }
 
 void StreamState::submit() {
@@ -165,6 +181,7 @@ void StreamState::retire_through(std::uint64_t number) {
     }
     in_flight_.erase(in_flight_.begin());
     ++retired_;
+    if (in_flight_.empty() && open_ == nullptr) rest(batch.last_kernel);
     batch.let_go();
     announce(batch, ticks_, nullptr);
   }
@@ -219,6 +236,7 @@ void StreamState::check() {
 void StreamState::fail(const std::exception& cause) {
   const std::shared_ptr<const Error> failure = device_->lose(cause);
   if (!std::exchange(failed_, true)) {
+    rest(nullptr);
     for (Batch* batch : in_flight_) announce(*batch, {}, failure);
     if (open_ != nullptr) announce(*open_, {}, failure);
     changed_.notify_all();
@@ -300,6 +318,14 @@ void StreamState::follow(const EventPool::Recording& event) {
   other.submit_through(theirs, number);
   if (other.retired_ >= number) return;
   other.check();
+  // The driver has nothing yet of a background batch, which could wait or be waited for.
+  if (options_.priority == Priority::background) {
+    theirs.unlock();
+    return add_wait([&](Batch& batch) {
+      start_after(*batch.native, [leader = event.stream, number] { leader->wait(number); });
+    });
+  }
+  if (other.options_.priority == Priority::background) return other.await(theirs, number);
   Batch& leader = other.batch_numbered(number);
   ++leader.pins_;
   theirs.unlock();
@@ -309,10 +335,13 @@ void StreamState::follow(const EventPool::Recording& event) {
     other.changed_.notify_all();
   };
   const std::unique_ptr<Batch, decltype(unpin)> pin(&leader, unpin);
+  add_wait([&](Batch& batch) { batch.native->follow(leader.native->innermost()); });
+}
+
+void StreamState::add_wait(const std::function<void(Batch&)>& encode) {
   Lock lock(mutex_);
-  // Earlier commands need not wait.
   while (open_ != nullptr && open_->commands_ > 0) submit_through(lock, open_->number_);
-  encode_in_open([&](Batch& batch) { batch.native->follow(*leader.native); });
+  encode_in_open(encode);
 }
 
 void StreamState::flush() {
@@ -345,9 +374,25 @@ void StreamState::finish() {
   failed[0]->raise_if_failed();
 }
 
+void StreamState::drain() {
+  Lock lock(mutex_);
+  await(lock, submitted_ + (open_ == nullptr ? 0 : 1));
+}
+
 void StreamState::poll() {
   const Lock lock(mutex_);
   retire_finished();
+}
+
+void StreamState::nudge() noexcept try {
+  const Lock lock(mutex_, std::try_to_lock);
+  if (!lock || closing_) return;
+  retire_finished();
+  if (std::exchange(commands_when_nudged_, commands_) == commands_ && open_ != nullptr)
+    ask_to_submit(open_->number_);
+} catch (const std::exception&) {
+  // The stream's own callers will be told.
+  return;
 }
 
 bool StreamState::done(std::uint64_t batch) {

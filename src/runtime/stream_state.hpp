@@ -32,6 +32,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
     std::shared_ptr<Memory> staging;
     std::size_t staging_used = 0;
     std::size_t staged = 0;
+    const Program* last_kernel = nullptr;
 
     void keep(Resource& resource) {
       if (resource.taken_by.load(std::memory_order_relaxed) != id_) [[unlikely]]
@@ -50,6 +51,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
     void take(Resource& resource);
     void let_go() noexcept;
 
+    const StreamState* stream_ = nullptr;
     std::uint64_t number_ = 0;
     // Unlike that of any other batch in the process.
     std::uint64_t id_ = 0;
@@ -68,6 +70,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   void close() noexcept;
 
   DeviceState& device() const { return *device_; }
+  const StreamOptions& options() const { return options_; }
 
   // Has `encode` add one command to the open batch.
   template <class Encode>
@@ -102,8 +105,12 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   void flush();
   // Throws the oldest failed verdict that has not been thrown.
   void finish();
+  // Waits for all work, and leaves its failures to others.
+  void drain();
   // Retires what is over, without waiting.
   void poll();
+  // Likewise, and it submits a batch that has not grown since the last time. It may do nothing.
+  void nudge() noexcept;
 
   // These take a batch that has been begun.
   bool done(std::uint64_t batch);
@@ -137,6 +144,8 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   }
 
   void inherit(const EventPool::Recording& event);
+  // Has `encode` make the next commands wait, which earlier ones need not.
+  void add_wait(const std::function<void(Batch&)>& encode);
 
   // All of these need the lock, and those that take it may let go of it for a while.
   void begin();
@@ -154,6 +163,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   void watch_for(std::uint64_t number);
   Batch& batch_numbered(std::uint64_t number) const;
   void check();
+  void rest(const Program* last_kernel) noexcept;
   [[noreturn]] void fail(const std::exception& cause);
 
   void watch();
@@ -173,6 +183,9 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   std::uint64_t last_callback_ = 0;
   bool wants_submit_ = false;
   bool failed_ = false;
+  // The arbiter has been told of urgent work.
+  bool busy_ = false;
+  std::uint64_t commands_when_nudged_ = 0;
   std::vector<std::uint64_t> ticks_;
   // Those that failed, the oldest first.
   std::vector<std::shared_ptr<Verdict>> verdicts_;

@@ -103,6 +103,7 @@ struct CUstream_st {
     }
   }
 
+  int priority = 0;
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<std::function<void()>> commands;
@@ -226,8 +227,14 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
   return in_context(), stream->add([=] { function(data); });
 }
 
-CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
-  return *stream = new CUstream_st, in_context(1);
+CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
+  return *least = 0, *greatest = -5, in_context();
+}
+CUresult cuStreamGetPriority(CUstream stream, int* priority) {
+  return *priority = stream->priority, in_context();
+}
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned /*flags*/, int priority) {
+  return *stream = new CUstream_st, (*stream)->priority = priority, in_context(1);
 }
 CUresult cuStreamSynchronize(CUstream stream) { return stream->mark().wait(), unless_lost(); }
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {

@@ -7,7 +7,10 @@ add_library(runtime_support STATIC allocations.cpp)
 target_include_directories(runtime_support PUBLIC .. ../../src)
 set(texts)
 foreach(language comp cl cu metal)
-  list(APPEND texts ../../src/cli/selftest/churn.${language} ../../examples/runtime/saxpy.${language})
+  list(APPEND texts ../../src/cli/selftest/churn.${language})
+  foreach(name convolve saxpy stir)
+    list(APPEND texts ../../examples/runtime/${name}.${language})
+  endforeach()
 endforeach()
 kerf_add_texts(runtime_support ${texts} portable.kernel)
 
@@ -25,12 +28,19 @@ target_link_libraries(policy PRIVATE kerf_runtime probe GTest::gtest_main)
 add_executable(marked_steps marked_steps.cpp)
 target_link_libraries(marked_steps PRIVATE runtime runtime_support)
 
-# A benchmark, which is here because gpu-check needs it without the others.
+# Benchmarks, which are here because gpu-check needs them without the others.
 add_executable(nested_figures ../../bench/nested/main.cpp)
 target_compile_options(nested_figures PRIVATE -O2)
 target_link_libraries(nested_figures PRIVATE runtime runtime_support)
 kerf_add_texts(nested_figures ../../bench/nested/tree.kernel)
 
-set_target_properties(conformance nested_figures PROPERTIES INSTALL_RPATH ${own_folder}/../../lib)
-install(TARGETS conformance nested_figures DESTINATION scripts/gpu_check COMPONENT gpu_check
-        EXCLUDE_FROM_ALL)
+# It has the runtime built in, to time its parts and to give its baselines the host's memory.
+set(parts arena.cpp main.cpp overlap.cpp paging.cpp priorities.cpp variants.cpp)
+list(TRANSFORM parts PREPEND ../../bench/options/)
+add_executable(option_figures ${parts})
+target_compile_options(option_figures PRIVATE -O1)
+target_link_libraries(option_figures PRIVATE kerf_runtime kerf_runtime_api probe runtime_support)
+
+set(shipped conformance nested_figures option_figures)
+set_target_properties(${shipped} PROPERTIES INSTALL_RPATH ${own_folder}/../../lib)
+install(TARGETS ${shipped} DESTINATION scripts/gpu_check COMPONENT gpu_check EXCLUDE_FROM_ALL)

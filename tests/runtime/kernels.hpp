@@ -1,32 +1,63 @@
-// The self-test's kernel and the example's, in each API's language.
+// The self-test's kernel and the examples', in each API's language.
 #pragma once
 
 #include <array>
 
 #include "kerf/device.hpp"
 
+inline kerf::Kernel compile_one_of(const kerf::Device& device, const char* name,
+                                   const std::array<const char*, 4>& sources) {
+  return device.compile(sources.at(static_cast<std::size_t>(device.info().api)), {.file = name});
+}
+
 inline kerf::Kernel compile_churn(const kerf::Device& device) {
-  constexpr std::array sources{
+  return compile_one_of(device, "churn",
+                        {
 #include "churn.comp.inc"
-      ,
+                            ,
 #include "churn.cl.inc"
-      ,
+                            ,
 #include "churn.cu.inc"
-      ,
+                            ,
 #include "churn.metal.inc"
-  };
-  return device.compile(sources.at(static_cast<std::size_t>(device.info().api)), {.file = "churn"});
+                        });
+}
+
+inline kerf::Kernel compile_convolve(const kerf::Device& device) {
+  return compile_one_of(device, "convolve",
+                        {
+#include "convolve.comp.inc"
+                            ,
+#include "convolve.cl.inc"
+                            ,
+#include "convolve.cu.inc"
+                            ,
+#include "convolve.metal.inc"
+                        });
 }
 
 inline kerf::Kernel compile_saxpy(const kerf::Device& device) {
-  constexpr std::array sources{
+  return compile_one_of(device, "saxpy",
+                        {
 #include "saxpy.comp.inc"
-      ,
+                            ,
 #include "saxpy.cl.inc"
-      ,
+                            ,
 #include "saxpy.cu.inc"
-      ,
+                            ,
 #include "saxpy.metal.inc"
-  };
-  return device.compile(sources.at(static_cast<std::size_t>(device.info().api)), {.file = "saxpy"});
+                        });
+}
+
+inline kerf::Kernel compile_stir(const kerf::Device& device) {
+  return compile_one_of(device, "stir",
+                        {
+#include "stir.comp.inc"
+                            ,
+#include "stir.cl.inc"
+                            ,
+#include "stir.cu.inc"
+                            ,
+#include "stir.metal.inc"
+                        });
 }

@@ -19,6 +19,7 @@ Api load() {
   KERF_LOAD(clGetDeviceInfo);
   KERF_LOAD(clCreateContext);
   KERF_LOAD(clCreateCommandQueue);
+  KERF_LOAD(clCreateCommandQueueWithProperties);
   KERF_LOAD(clCreateBuffer);
   KERF_LOAD(clEnqueueWriteBuffer);
   KERF_LOAD(clFinish);

@@ -3,11 +3,11 @@ add_library(kerf_vulkan_core STATIC facts.cpp instance.cpp probe.cpp self_check.
 target_link_libraries(kerf_vulkan_core PUBLIC kerf_probe vulkan_headers ${CMAKE_DL_LIBS}
                                        PRIVATE spirv_headers)
 
-add_library(kerf_vulkan_device STATIC device/compiler.cpp device/device.cpp device/kernel.cpp
-                                      device/queue.cpp device/reflection.cpp)
+add_library(kerf_vulkan_device STATIC device/compiler.cpp device/device.cpp device/folding.cpp
+                                      device/kernel.cpp device/queue.cpp device/reflection.cpp)
 target_link_libraries(kerf_vulkan_device PUBLIC kerf_runtime kerf_vulkan_core
                       PRIVATE glslang::SPIRV glslang::glslang-default-resource-limits
-                              spirv-cross-core SPIRV-Tools-static)
+                              spirv-cross-core spirv_headers SPIRV-Tools-static)
 
 kerf_add_injected(
   kerf_vulkan intercept/exports.txt

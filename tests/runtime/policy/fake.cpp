@@ -100,7 +100,7 @@ struct Fake : backend::Device {
                                          const KernelOptions& /*options*/) override {
     return std::make_shared<backend::Program>();
   }
-  std::unique_ptr<backend::Queue> make_queue(void* /*handle*/) override {
+  std::unique_ptr<backend::Queue> make_queue(const StreamOptions& /*options*/) override {
     return std::make_unique<Queue>(script);
   }
 

@@ -10,6 +10,7 @@ namespace kerf::cuda::device {
 // Each with the suffix of the version that CUDA 12.0 exports.
 #define KERF_RUNTIME_FUNCTIONS(X)   \
   X(CtxGetDevice, "")               \
+  X(CtxGetStreamPriorityRange, "")  \
   X(CtxPopCurrent, "_v2")           \
   X(CtxPushCurrent, "_v2")          \
   X(DeviceGet, "")                  \
@@ -36,7 +37,7 @@ namespace kerf::cuda::device {
   X(ModuleGetFunction, "")          \
   X(ModuleLoadData, "")             \
   X(ModuleUnload, "")               \
-  X(StreamCreate, "")               \
+  X(StreamCreateWithPriority, "")   \
   X(StreamDestroy, "_v2")           \
   X(StreamSynchronize, "")          \
   X(StreamWaitEvent, "")
@@ -98,7 +99,7 @@ class Device final : public backend::Device {
   std::string translate(const backend::Source& source) override;
   std::shared_ptr<backend::Program> load(const std::string& code,
                                          const KernelOptions& options) override;
-  std::unique_ptr<backend::Queue> make_queue(void* stream) override;
+  std::unique_ptr<backend::Queue> make_queue(const StreamOptions& options) override;
 
   void keep_staging(std::size_t bytes, const std::shared_ptr<backend::Memory>& block);
 

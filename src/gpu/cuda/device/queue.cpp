@@ -9,20 +9,35 @@ namespace {
 
 using namespace std::chrono_literals;
 
+struct Lane {
+  CUstream handle = nullptr;
+  Owned<CUstream> owned;
+  timing::Stream probe;
+};
+
 struct Queue final : backend::Queue {
-  Queue(Device& its_device, CUstream adopted) : device(its_device), handle(adopted) {
-    if (adopted != nullptr) return;
+  Queue(Device& its_device, const StreamOptions& options)
+      : device(its_device), lanes(options.out_of_order ? backend::most_lanes : 1) {
     const Current current(device.context);
-    check(device.api.StreamCreate(&handle, CU_STREAM_NON_BLOCKING), "make a stream");
-    owned = Owned<CUstream>(handle, {device.context});
+    int least = 0;
+    int greatest = 0;
+    check(device.api.CtxGetStreamPriorityRange(&least, &greatest), "make a stream");
+    const int priority = options.priority == Priority::urgent       ? greatest
+                         : options.priority == Priority::background ? least
+                                                                    : 0;
+    lanes[0].handle = static_cast<CUstream>(options.native);
+    for (Lane& lane : lanes) {
+      if (lane.handle != nullptr) continue;
+      check(device.api.StreamCreateWithPriority(&lane.handle, CU_STREAM_NON_BLOCKING, priority),
+            "make a stream");
+      lane.owned = Owned<CUstream>(lane.handle, {device.context});
+    }
   }
 
   std::unique_ptr<backend::Batch> make_batch() override;
 
   Device& device;
-  CUstream handle;
-  Owned<CUstream> owned;
-  timing::Stream probe;
+  std::vector<Lane> lanes;
 };
 
 // Holds a stream in a host function.
@@ -64,24 +79,25 @@ class Batch final : public backend::Batch {
   ~Batch() override {
     gate_.set(true);
     const Current current(context_);
-    if (open_) api_.StreamSynchronize(queue_.handle);
+    if (!open_) return;
+    for (const Lane& lane : queue_.lanes) api_.StreamSynchronize(lane.handle);
   }
 
   void begin() override {
-    used_ = 0;
+    used_ = signalled_ = 0;
     open_ = true;
   }
 
   void follow(const backend::Batch& other) override {
     const Current current(context_);
-    check(api_.StreamWaitEvent(queue_.handle, static_cast<const Batch&>(other).end_.get(), 0),
+    check(api_.StreamWaitEvent(lane_->handle, static_cast<const Batch&>(other).end_.get(), 0),
           "wait for an event");
   }
 
   void hold() override {
     const Current current(context_);
     gate_.set(false);
-    check(api_.LaunchHostFunc(queue_.handle, Gate::pass, &gate_), "hold the stream");
+    check(api_.LaunchHostFunc(lane_->handle, Gate::pass, &gate_), "hold the stream");
   }
 
   void launch(const backend::Launch& launch) override {
@@ -99,16 +115,16 @@ class Batch final : public backend::Batch {
       }
     }
     const Current current(context_);
-    if (launch.key != 0 && !queue_.probe) queue_.probe.reset(kerf_probe_attach_cuda(queue_.handle));
+    if (launch.key != 0 && !lane_->probe) lane_->probe.reset(kerf_probe_attach_cuda(lane_->handle));
     const kerf_scope scope =
-        launch.key == 0 ? kerf_scope{} : kerf_probe_begin(queue_.probe.get(), launch.key);
+        launch.key == 0 ? kerf_scope{} : kerf_probe_begin(lane_->probe.get(), launch.key);
     const auto narrow = [](std::uint64_t size) { return static_cast<unsigned>(size); };
     const Extent& groups = launch.groups;
     const Extent& group = launch.program.group;
     const CUresult result = api_.LaunchKernel(
         static_cast<CUfunction>(launch.program.native), narrow(groups.x), narrow(groups.y),
         narrow(groups.z), narrow(group.x), narrow(group.y), narrow(group.z), narrow(shared_bytes),
-        queue_.handle, values_.data(), nullptr);
+        lane_->handle, values_.data(), nullptr);
     kerf_probe_end(scope);
     if (result != CUDA_SUCCESS) fail(result, "launch " + launch.program.name);
   }
@@ -116,31 +132,46 @@ class Batch final : public backend::Batch {
   void copy(backend::Place from, backend::Place to, std::size_t bytes) override {
     const Current current(context_);
     check(api_.MemcpyAsync(address_of(to.memory, to.offset), address_of(from.memory, from.offset),
-                           bytes, queue_.handle),
+                           bytes, lane_->handle),
           "copy a buffer");
   }
 
   void zero(backend::Place place, std::size_t bytes) override {
     const Current current(context_);
-    check(api_.MemsetD32Async(address_of(place.memory, place.offset), 0, bytes / 4, queue_.handle),
+    check(api_.MemsetD32Async(address_of(place.memory, place.offset), 0, bytes / 4, lane_->handle),
           "fill a buffer");
   }
 
   void mark() override {
     const Current current(context_);
     if (used_ == marks_.size()) marks_.push_back(queue_.device.make_event(CU_EVENT_DEFAULT));
-    check(api_.EventRecord(marks_[used_].get(), queue_.handle), "record an event");
+    check(api_.EventRecord(marks_[used_].get(), lane_->handle), "record an event");
     ++used_;
   }
 
   void native(const std::function<void(void*)>& encode) override {
     const Current current(context_);
-    encode(queue_.handle);
+    encode(lane_->handle);
+  }
+
+  void use_lane(unsigned lane) override { lane_ = &queue_.lanes[lane]; }
+
+  unsigned signal() override {
+    const Current current(context_);
+    if (signalled_ == signals_.size())
+      signals_.push_back(queue_.device.make_event(CU_EVENT_DISABLE_TIMING));
+    check(api_.EventRecord(signals_[signalled_].get(), lane_->handle), "record an event");
+    return static_cast<unsigned>(signalled_++);
+  }
+
+  void await(unsigned signal) override {
+    const Current current(context_);
+    check(api_.StreamWaitEvent(lane_->handle, signals_[signal].get(), 0), "wait for an event");
   }
 
   void submit() override {
     const Current current(context_);
-    const CUresult result = api_.EventRecord(end_.get(), queue_.handle);
+    const CUresult result = api_.EventRecord(end_.get(), lane_->handle);
     gate_.set(true);
     check(result, "end a batch");
     open_ = false;
@@ -170,6 +201,7 @@ class Batch final : public backend::Batch {
 
  private:
   Queue& queue_;
+  Lane* lane_ = queue_.lanes.data();
   const Functions& api_;
   CUcontext context_;
   bool open_ = false;
@@ -177,6 +209,8 @@ class Batch final : public backend::Batch {
   Owned<CUevent> end_;
   std::vector<Owned<CUevent>> marks_;
   std::size_t used_ = 0;
+  std::vector<Owned<CUevent>> signals_;
+  std::size_t signalled_ = 0;
   std::array<CUdeviceptr, backend::most_arguments> addresses_{};
   std::array<void*, backend::most_arguments> values_{};
 };
@@ -185,8 +219,8 @@ std::unique_ptr<backend::Batch> Queue::make_batch() { return std::make_unique<Ba
 
 }  // namespace
 
-std::unique_ptr<backend::Queue> Device::make_queue(void* stream) {
-  return std::make_unique<Queue>(*this, static_cast<CUstream>(stream));
+std::unique_ptr<backend::Queue> Device::make_queue(const StreamOptions& options) {
+  return std::make_unique<Queue>(*this, options);
 }
 
 }  // namespace kerf::cuda::device

@@ -17,7 +17,7 @@ class Device final : public backend::Device {
   std::string translate(const backend::Source& source) override { return source.text; }
   std::shared_ptr<backend::Program> load(const std::string& code,
                                          const KernelOptions& options) override;
-  std::unique_ptr<backend::Queue> make_queue(void* queue) override;
+  std::unique_ptr<backend::Queue> make_queue(const StreamOptions& options) override;
 
   NS::SharedPtr<MTL::Device> handle;
 };

@@ -3,7 +3,22 @@
 namespace kerf::metal::device {
 namespace {
 
+constexpr NS::UInteger buffer_slots = 31;
+constexpr std::size_t largest_value = 4096;
+
 struct Pipeline : backend::Program {
+  // Metal would abort.
+  void vet(std::span<const Argument> arguments) override {
+    std::size_t slots = 0;
+    for (const Argument& argument : arguments) {
+      if (argument.role == backend::Role::shared) continue;
+      if (++slots <= buffer_slots && (is_buffer(argument.role) || argument.bytes <= largest_value))
+        continue;
+      throw Error(Cause::unsupported, "cannot launch " + name +
+                                          ": Metal takes 31 arguments, and values of 4,096 bytes");
+    }
+  }
+
   NS::SharedPtr<MTL::ComputePipelineState> state;
 };
 
@@ -42,6 +57,7 @@ std::shared_ptr<backend::Program> Device::load(const std::string& code,
   }
   made->state = NS::TransferPtr(handle->newComputePipelineState(function.get(), &error));
   if (!made->state) throw backend::Rejected(describe(error));
+  made->order = Pipeline::Order::shared_apart;
   made->native = made->state.get();
   const NS::UInteger most = made->state->maxTotalThreadsPerThreadgroup();
   made->group = backend::choose_group(options, std::nullopt, most, {most, most, most});

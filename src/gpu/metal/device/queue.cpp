@@ -12,8 +12,6 @@ namespace {
 
 // With that many unfinished, Metal blocks. Each mark may take one, and the default is 64.
 constexpr NS::UInteger most_command_buffers = 2048;
-constexpr NS::UInteger buffer_slots = 31;
-constexpr std::size_t largest_value = 4096;
 
 struct Queue final : backend::Queue {
   Queue(MTL::Device* device, MTL::CommandQueue* adopted)
@@ -32,6 +30,7 @@ struct Queue final : backend::Queue {
   std::uint64_t committed = 0;
   NS::SharedPtr<MTL::Buffer> scratch;
   std::uint64_t latest_end = 0;
+  bool out_of_order = false;
   // `kerf run` times whole encoders.
   bool intercepted = probe::under_kerf_run();
 };
@@ -67,9 +66,14 @@ class Batch final : public backend::Batch {
   }
 
   void launch(const backend::Launch& launch) override {
-    check_room(launch);
+    launch.program.vet(launch.arguments);
     if (launch.key != 0 || queue_.intercepted) end_encoder();
-    if (!encoder_) open_encoder(launch.key);
+    if (!encoder_) {
+      open_encoder(launch.key);
+    } else if (queue_.out_of_order && !beside_) {
+      encoder_->memoryBarrier(MTL::BarrierScopeBuffers);
+    }
+    beside_ = false;
     encoder_->setComputePipelineState(
         static_cast<MTL::ComputePipelineState*>(launch.program.native));
     NS::UInteger slot = 0;
@@ -118,6 +122,9 @@ class Batch final : public backend::Batch {
     encode(commands());
   }
 
+  // Only within an encoder. Metal orders encoders by the buffers that they use.
+  void beside() override { beside_ = true; }
+
   void submit() override {
     const bool needs_start = !marks_.empty() && marks_.back().buffer == committed_.size();
     // The times of a command buffer with no work mean nothing.
@@ -160,18 +167,6 @@ class Batch final : public backend::Batch {
     bool at_end;
   };
 
-  // Metal would abort.
-  static void check_room(const backend::Launch& launch) {
-    std::size_t slots = 0;
-    for (const Argument& argument : launch.arguments) {
-      if (argument.role == backend::Role::shared) continue;
-      if (++slots <= buffer_slots && (is_buffer(argument.role) || argument.bytes <= largest_value))
-        continue;
-      throw Error(Cause::unsupported, "cannot launch " + launch.program.name +
-                                          ": Metal takes 31 arguments, and values of 4,096 bytes");
-    }
-  }
-
   MTL::CommandBuffer* commands() {
     if (open_) return open_.get();
     const auto pool = autorelease_pool();
@@ -185,7 +180,8 @@ class Batch final : public backend::Batch {
     const auto pool = autorelease_pool();
     has_work_ = true;
     if (key == 0) {
-      encoder_ = NS::RetainPtr(commands()->computeCommandEncoder());
+      encoder_ = NS::RetainPtr(commands()->computeCommandEncoder(
+          queue_.out_of_order ? MTL::DispatchTypeConcurrent : MTL::DispatchTypeSerial));
       return;
     }
     if (!probe_) probe_.reset(kerf_probe_attach_metal(commands()));
@@ -207,6 +203,7 @@ class Batch final : public backend::Batch {
     encode(encoder);
     encoder->endEncoding();
     has_work_ = true;
+    beside_ = false;
   }
 
   void fill(MTL::Buffer* buffer, NS::Range range) {
@@ -236,6 +233,7 @@ class Batch final : public backend::Batch {
   NS::SharedPtr<MTL::ComputeCommandEncoder> encoder_;
   timing::Stream probe_;
   bool has_work_ = false;
+  bool beside_ = false;
   std::vector<NS::SharedPtr<MTL::CommandBuffer>> committed_;
   std::vector<Mark> marks_;
   std::uint64_t value_ = 0;
@@ -245,8 +243,11 @@ std::unique_ptr<backend::Batch> Queue::make_batch() { return std::make_unique<Ba
 
 }  // namespace
 
-std::unique_ptr<backend::Queue> Device::make_queue(void* queue) {
-  return std::make_unique<Queue>(handle.get(), static_cast<MTL::CommandQueue*>(queue));
+std::unique_ptr<backend::Queue> Device::make_queue(const StreamOptions& options) {
+  auto made =
+      std::make_unique<Queue>(handle.get(), static_cast<MTL::CommandQueue*>(options.native));
+  made->out_of_order = options.out_of_order;
+  return made;
 }
 
 }  // namespace kerf::metal::device

@@ -38,6 +38,7 @@ backend::Traits traits_of(cl_device_id device) {
     return extensions.find(name) != std::string::npos;
   };
   all.subgroups = has("cl_khr_subgroup_ballot") && has("cl_khr_subgroup_non_uniform_arithmetic");
+  all.lanes = true;
   all.atomic64 = has("cl_khr_int64_base_atomics");
   all.cache_bytes = info<cl_ulong>(query, device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE);
   // GPUs' drivers tell the size of a nearer cache than the last.
@@ -104,6 +105,7 @@ std::shared_ptr<backend::Memory> Device::allocate(std::size_t bytes, Placement p
   }
   made->buffer = make(what.c_str(), api.clCreateBuffer, context.get(), flags, bytes, made->host);
   made->native = made->buffer.get();
+  made->indivisible = placement != Placement::mapped;
   return made;
 }
 
@@ -118,6 +120,7 @@ std::shared_ptr<backend::Memory> Device::adopt(void* buffer, std::size_t bytes) 
   check(api.clRetainMemObject(theirs), "adopt the buffer");
   made->buffer.reset(theirs);
   made->native = theirs;
+  made->indivisible = true;
   return made;
 }
 

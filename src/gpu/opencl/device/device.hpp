@@ -43,6 +43,10 @@ struct Kernel : backend::Program {
     std::array<std::uint64_t, 2> value{};
   };
 
+  void vet(std::span<const Argument> arguments) override;
+  // Needs the lock.
+  void set(cl_uint index, std::size_t bytes, const void* data);
+
   Owned<cl_kernel> kernel;
   // Arguments belong to the kernel, and not to a queue.
   std::mutex mutex;
@@ -61,7 +65,7 @@ class Device final : public backend::Device {
   std::string translate(const backend::Source& source) override;
   std::shared_ptr<backend::Program> load(const std::string& code,
                                          const KernelOptions& options) override;
-  std::unique_ptr<backend::Queue> make_queue(void* queue) override;
+  std::unique_ptr<backend::Queue> make_queue(const StreamOptions& options) override;
 
   static constexpr cl_uint intel = 0x8086;
   static constexpr cl_uint nvidia = 0x10de;

@@ -102,6 +102,24 @@ void read_description(const std::string& text, Kernel& kernel) {
 
 }  // namespace
 
+// Only the driver knows the size of a struct.
+void Kernel::vet(std::span<const Argument> arguments) {
+  for (cl_uint index = 0; index < arguments.size(); ++index) {
+    const Argument& argument = arguments[index];
+    if (is_buffer(argument.role) || argument.role == Role::shared ||
+        (*parameters)[index].bytes != 0)
+      continue;
+    const std::lock_guard lock(mutex);
+    if (settings[index].bytes != argument.bytes) set(index, argument.bytes, argument.data);
+  }
+}
+
+void Kernel::set(cl_uint index, std::size_t bytes, const void* data) {
+  settings[index] = {};
+  const cl_int status = loader().clSetKernelArg(kernel.get(), index, bytes, data);
+  if (status != CL_SUCCESS) fail(status, fmt::format("set argument {} of {}", index + 1, name));
+}
+
 std::string Device::compiler() {
   return fmt::format("{} {} {}", traits.info.name, traits.info.driver,
                      info_text(api.clGetDeviceInfo, handle, CL_DEVICE_VERSION));

@@ -1,5 +1,5 @@
 // Commands go to the driver at once. A batch is those between two flushes, and ends in a marker.
-#include <fmt/core.h>
+#include <utility>
 
 #include "gpu/opencl/device/device.hpp"
 #include "gpu/opencl/timestamps.hpp"
@@ -8,9 +8,35 @@
 namespace kerf::opencl::device {
 namespace {
 
+Owned<cl_command_queue> open_queue(const Device& device, Priority priority) {
+  const Api& api = device.api;
+  if (priority == Priority::normal || api.clCreateCommandQueueWithProperties == nullptr ||
+      info_text(api.clGetDeviceInfo, device.handle, CL_DEVICE_EXTENSIONS)
+              .find("cl_khr_priority_hints") == std::string::npos) {
+    return make("make a stream", api.clCreateCommandQueue, device.context.get(), device.handle,
+                cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE});
+  }
+  const auto hint = static_cast<cl_queue_properties>(
+      priority == Priority::urgent ? CL_QUEUE_PRIORITY_HIGH_KHR : CL_QUEUE_PRIORITY_LOW_KHR);
+  const std::array<cl_queue_properties, 5> properties{
+      CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PRIORITY_KHR, hint, 0};
+  return make("make a stream", api.clCreateCommandQueueWithProperties, device.context.get(),
+              device.handle, properties.data());
+}
+
+struct Lane {
+  Owned<cl_command_queue> handle;
+  timing::Stream probe{};
+  // Another lane may wait for its events only after a flush.
+  bool unflushed = false;
+};
+
 struct Queue final : backend::Queue {
-  Queue(Owned<cl_command_queue> queue, const Device& device)
-      : handle(std::move(queue)), context(device.context.get()) {
+  Queue(Owned<cl_command_queue> queue, const Device& device, const StreamOptions& options)
+      : context(device.context.get()) {
+    lanes.push_back({std::move(queue)});
+    while (options.out_of_order && lanes.size() < backend::most_lanes)
+      lanes.push_back({open_queue(device, options.priority)});
     if (device.vendor() == Device::intel) {
       scratch = make("make a stream", device.api.clCreateBuffer, context,
                      cl_mem_flags{CL_MEM_READ_WRITE}, std::size_t{4}, nullptr);
@@ -18,30 +44,35 @@ struct Queue final : backend::Queue {
   }
 
   std::unique_ptr<backend::Batch> make_batch() override;
+  void vet_mark() const override {
+    if (profiles) return;
+    throw Error(Cause::unsupported, "timing events need a queue with CL_QUEUE_PROFILING_ENABLE");
+  }
 
-  Owned<cl_command_queue> handle;
+  std::vector<Lane> lanes;
   cl_context context;
   bool profiles = true;
   // Intel's driver stamps a marker before the earlier work has ended, so there a mark fills this.
   Owned<cl_mem> scratch;
-  timing::Stream probe;
 };
 
 cl_mem buffer_of(const backend::Memory& memory) { return static_cast<cl_mem>(memory.native); }
 
 class Batch final : public backend::Batch {
  public:
-  explicit Batch(Queue& queue) : queue_(queue), handle_(queue.handle.get()) {}
+  explicit Batch(Queue& queue) : queue_(queue) {}
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
   // If it was never submitted, its commands are in the queue all the same.
   ~Batch() override {
     open_gate();
-    if (open_) api_.clFinish(handle_);
+    if (!open_) return;
+    for (const Lane& lane : queue_.lanes) api_.clFinish(lane.handle.get());
   }
 
   void begin() override {
     marks_.clear();
+    signals_.clear();
     end_.reset();
     open_ = true;
   }
@@ -76,8 +107,8 @@ class Batch final : public backend::Batch {
     }
     if (launch.key == 0) return;
     const Owned<cl_event> owned(event);
-    if (!queue_.probe) queue_.probe.reset(kerf_probe_attach_opencl(handle_));
-    kerf_probe_opencl_event(queue_.probe.get(), launch.key, event);
+    if (!lane_->probe) lane_->probe.reset(kerf_probe_attach_opencl(handle_));
+    kerf_probe_opencl_event(lane_->probe.get(), launch.key, event);
   }
 
   void copy(backend::Place from, backend::Place to, std::size_t bytes) override {
@@ -104,9 +135,7 @@ class Batch final : public backend::Batch {
   }
 
   void mark() override {
-    if (!queue_.profiles) {
-      throw Error(Cause::unsupported, "timing events need a queue with CL_QUEUE_PROFILING_ENABLE");
-    }
+    queue_.vet_mark();
     if (!queue_.scratch) {
       marks_.push_back(marker());
       return;
@@ -121,6 +150,24 @@ class Batch final : public backend::Batch {
   void native(const std::function<void(void*)>& encode) override {
     open_gate();
     encode(handle_);
+  }
+
+  void use_lane(unsigned lane) override {
+    lane_ = &queue_.lanes[lane];
+    handle_ = lane_->handle.get();
+  }
+
+  unsigned signal() override {
+    signals_.push_back({marker(), lane_});
+    lane_->unflushed = true;
+    return static_cast<unsigned>(signals_.size() - 1);
+  }
+
+  void await(unsigned signal) override {
+    const auto& [event, lane] = signals_[signal];
+    if (std::exchange(lane->unflushed, false))
+      check(api_.clFlush(lane->handle.get()), "submit a batch");
+    wait_on_device(event.get());
   }
 
   void submit() override {
@@ -154,6 +201,11 @@ class Batch final : public backend::Batch {
   }
 
  private:
+  struct Signal {
+    Owned<cl_event> event;
+    Lane* lane;
+  };
+
   void fill(cl_mem buffer, std::size_t offset, std::size_t bytes, cl_event* event) const {
     const cl_uint word = 0;
     check(api_.clEnqueueFillBuffer(handle_, buffer, &word, sizeof word, offset, bytes, 0, nullptr,
@@ -206,20 +258,19 @@ class Batch final : public backend::Batch {
       backend::update(now.value.data(), argument);
     }
     if (now.bytes != 0 && now.bytes == last.bytes && now.value == last.value) return;
-    last = {};
-    const cl_int status = api_.clSetKernelArg(kernel.kernel.get(), index, bytes, data);
-    if (status != CL_SUCCESS)
-      fail(status, fmt::format("set argument {} of {}", index + 1, kernel.name));
+    kernel.set(index, bytes, data);
     last = now;
   }
 
   const Api& api_ = loader();
   Queue& queue_;
-  cl_command_queue handle_;
+  Lane* lane_ = queue_.lanes.data();
+  cl_command_queue handle_ = lane_->handle.get();
   bool open_ = false;
   Owned<cl_event> gate_;
   Owned<cl_event> end_;
   std::vector<Owned<cl_event>> marks_;
+  std::vector<Signal> signals_;
   // A command keeps its own reference to each.
   std::vector<Owned<cl_mem>> views_;
 };
@@ -228,14 +279,10 @@ std::unique_ptr<backend::Batch> Queue::make_batch() { return std::make_unique<Ba
 
 }  // namespace
 
-std::unique_ptr<backend::Queue> Device::make_queue(void* queue) {
-  if (queue == nullptr) {
-    return std::make_unique<Queue>(
-        make("make a stream", api.clCreateCommandQueue, context.get(), handle,
-             cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE}),
-        *this);
-  }
-  auto* const theirs = static_cast<cl_command_queue>(queue);
+std::unique_ptr<backend::Queue> Device::make_queue(const StreamOptions& options) {
+  auto* const theirs = static_cast<cl_command_queue>(options.native);
+  if (theirs == nullptr)
+    return std::make_unique<Queue>(open_queue(*this, options.priority), *this, options);
   const auto query = api.clGetCommandQueueInfo;
   if (info<cl_context>(query, theirs, CL_QUEUE_CONTEXT) != context.get() ||
       info<cl_device_id>(query, theirs, CL_QUEUE_DEVICE) != handle) {
@@ -245,7 +292,7 @@ std::unique_ptr<backend::Queue> Device::make_queue(void* queue) {
   if ((flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
     throw Error(Cause::unsupported, "a stream needs a cl_command_queue that is in order");
   check(api.clRetainCommandQueue(theirs), "adopt the queue");
-  auto made = std::make_unique<Queue>(Owned<cl_command_queue>(theirs), *this);
+  auto made = std::make_unique<Queue>(Owned<cl_command_queue>(theirs), *this, options);
   made->profiles = (flags & CL_QUEUE_PROFILING_ENABLE) != 0;
   return made;
 }

@@ -11,7 +11,10 @@ namespace {
 
 using backend::Placement;
 
-constexpr uint32_t most_queues = 4;
+// Normal streams share the first four. The last has a high priority, and the fifth of six a low
+// one.
+constexpr uint32_t normal_queues = 4;
+constexpr uint32_t most_queues = normal_queues + 2;
 constexpr const char* push_descriptors = VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME;
 constexpr const char* float_atomics = VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME;
 
@@ -25,7 +28,8 @@ uint32_t queue_count(const Hardware& hardware) {
 }
 
 VkDevice create(Hardware& hardware) {
-  const std::array<float, most_queues> priorities{0.5F, 0.5F, 0.5F, 0.5F};
+  std::array<float, most_queues> priorities{0.5F, 0.5F, 0.5F, 0.5F, 0.0F};
+  if (queue_count(hardware) > 1) priorities.at(queue_count(hardware) - 1) = 1.0F;
   const VkDeviceQueueCreateInfo queues{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                        .queueFamilyIndex = *hardware.family,
                                        .queueCount = queue_count(hardware),
@@ -115,7 +119,7 @@ Hardware::Hardware(std::shared_ptr<Instance> its_instance, VkPhysicalDevice its_
   // One that can time, and then the one with the most queues, for streams to run side by side.
   const auto merit = [&](uint32_t index) {
     return std::pair(facts.can_time(index),
-                     std::min(most_queues, facts.families[index].queueCount));
+                     std::min(normal_queues, facts.families[index].queueCount));
   };
   for (uint32_t index = 0; index < facts.families.size(); ++index) {
     if ((facts.families[index].queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) continue;
@@ -157,7 +161,7 @@ backend::Traits Hardware::traits() const {
   if (!facts.can_time(*family)) all.info.lacks.push_back(Feature::timing_events);
   const uint32_t* groups = limits.maxComputeWorkGroupCount;
   all.most_groups = {groups[0], groups[1], groups[2]};
-  all.indirect = true;
+  all.indirect = all.folds_code = true;
   constexpr VkSubgroupFeatureFlags sums =
       VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT;
   all.subgroups = (subgroup.supportedOperations & sums) == sums;
@@ -191,11 +195,14 @@ Device::~Device() {
   if (!hardware.adopted) api.DestroyDevice(api.handle, nullptr);
 }
 
-std::shared_ptr<Device::SharedQueue> Device::queue_for(VkQueue handle) {
+std::shared_ptr<Device::SharedQueue> Device::queue_for(VkQueue handle, Priority priority) {
   const std::lock_guard lock(mutex_);
   if (handle == nullptr) {
+    if (priority == Priority::urgent) return queues_[own_queues_ - 1];
+    if (priority == Priority::background)
+      return queues_[own_queues_ == most_queues ? normal_queues : 0];
     return *std::min_element(
-        queues_.begin(), queues_.begin() + own_queues_,
+        queues_.begin(), queues_.begin() + std::min(own_queues_, normal_queues),
         [](const auto& a, const auto& b) { return a.use_count() < b.use_count(); });
   }
   for (const std::shared_ptr<SharedQueue>& queue : queues_) {

@@ -133,10 +133,11 @@ class Device final : public backend::Device {
   std::string translate(const backend::Source& source) override;
   std::shared_ptr<backend::Program> load(const std::string& code,
                                          const KernelOptions& options) override;
-  std::unique_ptr<backend::Queue> make_queue(void* handle) override;
+  std::string fold(const std::string& code, std::span<const backend::Constant> constants) override;
+  std::unique_ptr<backend::Queue> make_queue(const StreamOptions& options) override;
 
-  // That one, or with null the one of its own that has the fewest streams.
-  std::shared_ptr<SharedQueue> queue_for(VkQueue handle);
+  // That one, or with null one of its own: of that priority, or with the fewest streams.
+  std::shared_ptr<SharedQueue> queue_for(VkQueue handle, Priority priority);
 
   Hardware hardware;
   const Functions api;

@@ -9,10 +9,11 @@ namespace kerf::vulkan::device {
 namespace {
 
 struct Queue final : backend::Queue {
-  Queue(Device& its_device, VkQueue handle)
+  Queue(Device& its_device, const StreamOptions& options)
       : device(its_device),
-        shared(device.queue_for(handle)),
-        is_the_callers(handle != nullptr || device.hardware.adopted) {
+        shared(device.queue_for(static_cast<VkQueue>(options.native), options.priority)),
+        is_the_callers(options.native != nullptr || device.hardware.adopted),
+        out_of_order(options.out_of_order) {
     const VkSemaphoreTypeCreateInfo type{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO,
                                          .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
     const VkSemaphoreCreateInfo info{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &type};
@@ -25,6 +26,7 @@ struct Queue final : backend::Queue {
   Device& device;
   std::shared_ptr<Device::SharedQueue> shared;
   bool is_the_callers;
+  bool out_of_order;
   // Shared with the batches of other queues that wait for it.
   std::shared_ptr<Owned<VkSemaphore>> timeline = std::make_shared<Owned<VkSemaphore>>();
   std::uint64_t submitted = 0;
@@ -125,6 +127,8 @@ class Batch final : public backend::Batch {
     encode(commands_);
   }
 
+  void beside() override { before_ = Before::nothing; }
+
   void submit() override {
     probe_.reset();
     stamps_.copy_results(commands_);
@@ -202,7 +206,8 @@ class Batch final : public backend::Batch {
     constexpr VkAccessFlags writes = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
     VkPipelineStageFlags stages = work;
     VkAccessFlags uses = writes | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
-    if (reads_grid) {
+    // Out of order, this is also the barrier of whatever goes beside.
+    if (reads_grid || queue_.out_of_order) {
       stages |= VK_PIPELINE_STAGE_DRAW_INDIRECT_BIT;
       uses |= VK_ACCESS_INDIRECT_COMMAND_READ_BIT;
     }
@@ -285,8 +290,8 @@ std::unique_ptr<backend::Batch> Queue::make_batch() { return std::make_unique<Ba
 
 }  // namespace
 
-std::unique_ptr<backend::Queue> Device::make_queue(void* handle) {
-  return std::make_unique<Queue>(*this, static_cast<VkQueue>(handle));
+std::unique_ptr<backend::Queue> Device::make_queue(const StreamOptions& options) {
+  return std::make_unique<Queue>(*this, options);
 }
 
 }  // namespace kerf::vulkan::device

@@ -1,0 +1,37 @@
+// A convolution whose radius is known only when the program runs: convolve [RADIUS]. Run it in this
+// folder.
+#include <iostream>
+#include <kerf/kerf.hpp>
+
+int main(int argc, char** argv) try {
+  const int width = 256;
+  const int radius = argc > 1 ? std::atoi(argv[1]) : 2;
+  if (radius < 1 || radius > 16) throw std::runtime_error("the radius is from 1 to 16");
+  const auto square = [](int side) {
+    return std::vector<float>(std::size_t(side) * std::size_t(side), 1);
+  };
+  const auto device = kerf::Device::open();
+  const auto convolve = device.load("convolve");
+  const auto image = device.buffer(square(width + 2 * radius));
+  const auto weights = device.buffer(square(2 * radius + 1));
+  const auto result = device.buffer(square(width));
+  auto stream = device.stream();
+
+  // A real program just goes on launching. This one stops when there is something to show.
+  std::vector<kerf::Variant> variants;
+  while (variants.empty() || variants[0].state == kerf::Variant::State::pending) {
+    stream.launch(convolve, kerf::threads(width, width), in(image), in(weights), out(result), width,
+                  kerf::constant(radius));
+    stream.finish();
+    variants = convolve.variants();
+  }
+  const kerf::Variant& variant = variants[0];
+  std::cout << "result[0] = " << stream.read(result)[0] << "\n" << variant.constants << " is ";
+  if (variant.state == kerf::Variant::State::in_use)
+    std::cout << variant.speedup << " times as fast\n";
+  if (variant.state == kerf::Variant::State::dropped)
+    std::cout << "dropped: " << variant.reason << '\n';
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,12 @@
+// The image has a border of `radius` pixels, and the grid covers the result exactly.
+kernel void convolve(device const float* image, device const float* weights, device float* result,
+                     constant int& width, constant int& radius,
+                     uint3 place [[thread_position_in_grid]]) {
+  const int x = place.x, y = place.y;
+  const int side = 2 * radius + 1;
+  float sum = 0.0f;
+  for (int row = 0; row < side; ++row)
+    for (int column = 0; column < side; ++column)
+      sum += weights[row * side + column] * image[(y + row) * (width + side - 1) + x + column];
+  result[y * width + x] = sum;
+}

@@ -1,0 +1,22 @@
+// Between the public objects and their state, for the parts of the runtime that are built on them.
+#pragma once
+
+#include "runtime/device_state.hpp"
+
+namespace kerf::detail {
+
+struct Access {
+  static StreamState& state(const Stream& stream) { return state_of(stream.state_, "Stream"); }
+  static DeviceState& state(const Device& device) { return state_of(device.state_, "Device"); }
+
+  template <class Public, class State>
+  static Public make(std::shared_ptr<State> state) {
+    Public made;
+    made.state_ = std::move(state);
+    return made;
+  }
+
+  static Device device(DeviceState& state) { return make<Device>(state.shared_from_this()); }
+};
+
+}  // namespace kerf::detail

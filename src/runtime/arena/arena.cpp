@@ -1,0 +1,218 @@
+#include "kerf/arena.hpp"
+
+#include <utility>
+
+#include "runtime/access.hpp"
+#include "runtime/arena/plan.hpp"
+#include "runtime/stream_state.hpp"
+
+namespace kerf {
+namespace detail {
+
+class ArenaState : public std::enable_shared_from_this<ArenaState> {
+ public:
+  explicit ArenaState(StreamState& stream)
+      : stream_(stream.shared_from_this()),
+        alignment_(std::max<std::size_t>(device().traits().info.view_alignment, 256)) {}
+
+  DeviceState& device() const { return stream_->device(); }
+
+  Region allocate(std::size_t bytes) {
+    const std::uint64_t room =
+        (std::max<std::size_t>(bytes, 1) + alignment_ - 1) / alignment_ * alignment_;
+    const auto lease = std::make_shared<Lease>();
+    Lock lock(mutex_);
+    const Plan::Answer answer = layout_ ? layout_->plan.take(room) : Plan::Answer{};
+    if (answer.place) {
+      lease->layout = layout_;
+      lease->place = *answer.place;
+    } else {
+      lease->spare = spare_for(lock, room);
+      ++now_.off_plan;
+      strayed_ = strayed_ || !answer.foreseen;
+    }
+    lease->arena = shared_from_this();
+    lease->bytes = bytes;
+    if (record_.size() < most_recorded) {
+      lease->step = step_;
+      lease->request = record_.size();
+      record_.push_back({room, clock_++, Plan::lasting});
+    }
+    live_bytes_ += bytes;
+    note_peaks();
+    Memory& memory = answer.place ? *layout_->blocks[answer.place->block] : *lease->spare.memory;
+    return {{lease, &memory}, lease->place.offset, bytes};
+  }
+
+  void step() {
+    Lock lock(mutex_);
+    std::erase_if(spares_, [&](const auto& spare) { return spare.second.used_in < step_; });
+    std::vector<Lifetime> record = std::exchange(record_, {});
+    record_.reserve(record.size());
+    ++step_;
+    clock_ = 0;
+    last_ = std::exchange(now_, {});
+    const bool plans = !record.empty() && should_plan();
+    if (layout_) layout_->plan.begin_step();
+    if (plans) replan(lock, std::move(record));
+    note_peaks();
+  }
+
+  ArenaStatistics statistics() {
+    const Lock lock(mutex_);
+    ArenaStatistics all = last_;
+    all.planned_bytes = layout_ ? layout_->held.bytes : 0;
+    all.other_bytes = *held_bytes_ - all.planned_bytes;
+    all.plans = plans_;
+    return all;
+  }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+  using Counter = std::shared_ptr<std::atomic<std::uint64_t>>;
+
+  static constexpr std::size_t most_recorded = std::size_t{1} << 20;
+
+  // Counts bytes for as long as it lives.
+  struct Held {
+    Held() = default;
+    Held(const Counter& counter, std::uint64_t its_bytes)
+        : bytes(its_bytes), token(nullptr, [counter, its_bytes](void*) { *counter -= its_bytes; }) {
+      *counter += bytes;
+    }
+
+    std::uint64_t bytes = 0;
+    std::shared_ptr<void> token;
+  };
+
+  struct Layout {
+    Plan plan;
+    std::vector<std::shared_ptr<Memory>> blocks{};
+    Held held{};
+  };
+
+  // For one buffer at a time that is off the plan.
+  struct Spare {
+    std::shared_ptr<Memory> memory;
+    Held held;
+    std::uint64_t used_in = 0;
+  };
+
+  // What a buffer's copies share. Batches keep the memory and not this, so it ends without them.
+  struct Lease {
+    Lease() = default;
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease() {
+      if (arena) arena->give_back(*this);
+    }
+
+    std::shared_ptr<ArenaState> arena;
+    std::size_t bytes = 0;
+    // 0 if it is not recorded.
+    std::uint64_t step = 0;
+    std::size_t request = 0;
+    std::shared_ptr<Layout> layout;
+    Plan::Place place;
+    Spare spare;
+  };
+
+  void give_back(Lease& lease) {
+    const Lock lock(mutex_);
+    live_bytes_ -= lease.bytes;
+    if (lease.step == step_) record_[lease.request].end = clock_++;
+    if (lease.layout) return lease.layout->plan.give_back(lease.place);
+    lease.spare.used_in = step_;
+    spares_.emplace(lease.spare.held.bytes, lease.spare);
+  }
+
+  std::shared_ptr<Memory> make_block(std::uint64_t bytes) const {
+    std::shared_ptr<Memory> block = device().allocate_buffer(bytes, 1);
+    block->only_on = stream_.get();
+    return block;
+  }
+
+  // The stream's batches keep what they use until they are seen to be over.
+  void free_spares(Lock& lock) {
+    spares_.clear();
+    lock.unlock();
+    stream_->drain();
+    lock.lock();
+  }
+
+  Spare spare_for(Lock& lock, std::uint64_t bytes) {
+    if (const auto best = spares_.lower_bound(bytes);
+        best != spares_.end() && best->first <= 2 * bytes)
+      return spares_.extract(best).mapped();
+    try {
+      return {make_block(bytes), {held_bytes_, bytes}};
+    } catch (const Error& error) {
+      if (error.cause() != Cause::out_of_memory) throw;
+    }
+    free_spares(lock);
+    return {make_block(bytes), {held_bytes_, bytes}};
+  }
+
+  // After two steps in a row off the plan, or every other one, and more slowly each time.
+  bool should_plan() {
+    strays_ = std::exchange(strayed_, false) ? strays_ + 2 : std::max(strays_ - 1, 0);
+    return !layout_ || strays_ >= 2 << std::min<std::uint64_t>(plans_, 8);
+  }
+
+  void replan(Lock& lock, std::vector<Lifetime> record) {
+    const std::uint64_t largest = device().traits().info.max_buffer_bytes;
+    const auto made = std::make_shared<Layout>(
+        Layout{Plan(std::move(record), layout_ ? &layout_->plan : nullptr, largest)});
+    layout_.reset();
+    strays_ = 0;
+    free_spares(lock);
+    std::uint64_t bytes = 0;
+    for (const std::uint64_t block : made->plan.block_bytes()) {
+      made->blocks.push_back(make_block(block));
+      bytes += block;
+    }
+    made->held = {held_bytes_, bytes};
+    layout_ = made;
+    ++plans_;
+  }
+
+  void note_peaks() {
+    now_.peak_live_bytes = std::max(now_.peak_live_bytes, live_bytes_);
+    now_.peak_held_bytes = std::max(now_.peak_held_bytes, held_bytes_->load());
+  }
+
+  const std::shared_ptr<StreamState> stream_;
+  const std::uint64_t alignment_;
+  const Counter held_bytes_ = std::make_shared<Counter::element_type>(0);
+
+  std::mutex mutex_;
+  std::shared_ptr<Layout> layout_;
+  // The idle ones, by size.
+  std::multimap<std::uint64_t, Spare> spares_;
+  std::uint64_t step_ = 1;
+  std::vector<Lifetime> record_;
+  std::uint32_t clock_ = 0;
+  bool strayed_ = false;
+  int strays_ = 0;
+  std::uint64_t plans_ = 0;
+  std::uint64_t live_bytes_ = 0;
+  ArenaStatistics now_;
+  ArenaStatistics last_;
+};
+
+}  // namespace detail
+
+Arena::Arena(const Stream& stream)
+    : state_(std::make_shared<detail::ArenaState>(detail::Access::state(stream))) {}
+
+detail::Region Arena::allocate(std::size_t count, std::size_t element_bytes) const {
+  detail::ArenaState& arena = detail::state_of(state_, "Arena");
+  arena.device().check_size(count, element_bytes);
+  return arena.allocate(count * element_bytes);
+}
+
+void Arena::step() const { detail::state_of(state_, "Arena").step(); }
+
+ArenaStatistics Arena::statistics() const { return detail::state_of(state_, "Arena").statistics(); }
+
+}  // namespace kerf

@@ -1,0 +1,217 @@
+// Each goes to the lowest place that is free all its life. Which order does best differs from one
+// program to the next, so several are tried, and then those that ended too high move forward.
+#include "runtime/arena/layout.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+#include <tuple>
+
+namespace kerf::detail {
+namespace {
+
+// Sorted, and merged where they touch, which keeps them few.
+class Spans {
+ public:
+  struct Span {
+    std::uint64_t begin;
+    std::uint64_t end;
+  };
+
+  void add(Span span) {
+    const auto first = std::partition_point(all.begin(), all.end(),
+                                            [&](const Span& one) { return one.end < span.begin; });
+    auto last = first;
+    while (last != all.end() && last->begin <= span.end) ++last;
+    if (first == last) {
+      all.insert(first, span);
+      return;
+    }
+    *first = {std::min(first->begin, span.begin), std::max((last - 1)->end, span.end)};
+    all.erase(first + 1, last);
+  }
+
+  std::vector<Span> all;
+};
+
+// Which bytes are taken when: a binary tree over the moments.
+class Occupancy {
+ public:
+  explicit Occupancy(std::uint32_t moments)
+      : leaves_(std::bit_ceil(moments)), nodes_(2 * leaves_) {}
+
+  void clear() {
+    for (Node& node : nodes_) {
+      node.throughout.all.clear();
+      node.ever.all.clear();
+    }
+  }
+
+  std::uint64_t place(const Lifetime& life) {
+    find_nodes(life);
+    cursors_.clear();
+    const auto heed = [&](const Spans& spans) {
+      if (!spans.all.empty()) cursors_.emplace_back(spans.all);
+    };
+    for (const Node* node : above_) heed(node->throughout);
+    for (const Node* node : within_) heed(node->ever);
+    const std::uint64_t offset = lowest_room(life.bytes);
+    const Spans::Span taken{offset, offset + life.bytes};
+    for (Node* node : above_) node->ever.add(taken);
+    for (Node* node : within_) {
+      node->ever.add(taken);
+      node->throughout.add(taken);
+    }
+    return offset;
+  }
+
+ private:
+  struct Node {
+    Spans throughout;
+    // But for what a node above has throughout.
+    Spans ever;
+  };
+
+  // Those that make up its life, and their ancestors.
+  void find_nodes(const Lifetime& life) {
+    within_.clear();
+    above_.clear();
+    const std::size_t first = leaves_ + life.begin;
+    const std::size_t end = leaves_ + life.end;
+    for (std::size_t left = first, right = end; left < right; left /= 2, right /= 2) {
+      if (left % 2 == 1) within_.push_back(&nodes_[left++]);
+      if (right % 2 == 1) within_.push_back(&nodes_[--right]);
+    }
+    for (unsigned up = 1; leaves_ >> up != 0; ++up) {
+      const bool cuts_first = first >> up << up != first;
+      if (cuts_first) above_.push_back(&nodes_[first >> up]);
+      if (end >> up << up != end && !(cuts_first && end >> up == first >> up))
+        above_.push_back(&nodes_[end >> up]);
+    }
+  }
+
+  std::uint64_t lowest_room(std::uint64_t bytes) {
+    std::uint64_t offset = 0;
+    for (std::size_t at = 0, agreeing = 0; agreeing < cursors_.size(); ++agreeing) {
+      std::span<const Spans::Span>& rest = cursors_[at];
+      if (!rest.empty() && rest.front().end <= offset) {
+        rest = {std::partition_point(rest.begin(), rest.end(),
+                                     [&](const Spans::Span& one) { return one.end <= offset; }),
+                rest.end()};
+      }
+      for (; !rest.empty() && rest.front().begin < offset + bytes; rest = rest.subspan(1)) {
+        offset = rest.front().end;
+        agreeing = 0;
+      }
+      if (++at == cursors_.size()) at = 0;
+    }
+    return offset;
+  }
+
+  std::size_t leaves_;
+  std::vector<Node> nodes_;
+  std::vector<Node*> within_;
+  std::vector<Node*> above_;
+  std::vector<std::span<const Spans::Span>> cursors_;
+};
+
+// Keeps only the moments just before an end that follows a begin: any two that meet, meet at one.
+std::uint32_t shorten_time(std::vector<Lifetime>& lives) {
+  std::vector<std::pair<std::uint64_t, std::uint32_t*>> events;
+  events.reserve(2 * lives.size());
+  for (Lifetime& life : lives) {
+    events.emplace_back(2 * std::uint64_t{life.begin} + 1, &life.begin);
+    events.emplace_back(2 * std::uint64_t{life.end}, &life.end);
+  }
+  std::sort(events.begin(), events.end());
+  std::uint32_t moment = 0;
+  bool growing = false;
+  for (const auto& [time, field] : events) {
+    if (growing && time % 2 == 0) ++moment;
+    growing = time % 2 == 1;
+    *field = moment;
+  }
+  return moment;
+}
+
+std::uint64_t most_alive(std::span<const Lifetime> lives, std::uint32_t moments) {
+  std::vector<std::uint64_t> alive(moments + 1);
+  for (const Lifetime& life : lives) {
+    alive[life.begin] += life.bytes;
+    alive[life.end] -= life.bytes;
+  }
+  std::partial_sum(alive.begin(), alive.end(), alive.begin());
+  return *std::max_element(alive.begin(), alive.end());
+}
+
+class Search {
+ public:
+  explicit Search(std::span<const Lifetime> lifetimes)
+      : lives_(lifetimes.begin(), lifetimes.end()),
+        moments_(shorten_time(lives_)),
+        bound_(most_alive(lives_, moments_)),
+        occupancy_(moments_),
+        tries_left_(std::clamp<std::size_t>(300'000 / lives_.size(), 3, 200)),
+        order_(lives_.size()),
+        offsets_(lives_.size()) {}
+
+  std::vector<std::uint64_t> run() {
+    // How much its size and its length count towards going early.
+    for (const auto& [size, length] : {std::pair(0.001, 1.0), {1.0, 0.001}, {1.0, 1.0}}) {
+      std::vector<double> ranks;
+      ranks.reserve(lives_.size());
+      for (const Lifetime& life : lives_) {
+        ranks.push_back(size * std::log2(static_cast<double>(life.bytes)) +
+                        length * std::log2(life.end - life.begin));
+      }
+      if (!is_done()) attempt(ranks);
+    }
+    std::vector<double> ranks = best_ranks_;
+    offsets_ = best_;
+    while (!is_done()) {
+      for (std::size_t index = 0; index < lives_.size(); ++index) {
+        if (offsets_[index] + lives_[index].bytes > bound_ + bound_ / 200) ranks[index] += 0.5;
+      }
+      attempt(ranks);
+    }
+    return best_;
+  }
+
+ private:
+  bool is_done() const { return tries_left_ == 0 || best_top_ <= bound_ + bound_ / 200; }
+
+  void attempt(const std::vector<double>& ranks) {
+    --tries_left_;
+    std::iota(order_.begin(), order_.end(), 0);
+    std::stable_sort(order_.begin(), order_.end(),
+                     [&](std::size_t a, std::size_t b) { return ranks[a] > ranks[b]; });
+    occupancy_.clear();
+    std::uint64_t top = 0;
+    for (const std::size_t index : order_) {
+      offsets_[index] = occupancy_.place(lives_[index]);
+      top = std::max(top, offsets_[index] + lives_[index].bytes);
+    }
+    if (top < best_top_) std::tie(best_top_, best_, best_ranks_) = std::tie(top, offsets_, ranks);
+  }
+
+  std::vector<Lifetime> lives_;
+  std::uint32_t moments_;
+  std::uint64_t bound_;
+  Occupancy occupancy_;
+  std::size_t tries_left_;
+  std::vector<std::size_t> order_;
+  std::vector<std::uint64_t> offsets_;
+  std::uint64_t best_top_ = ~std::uint64_t{0};
+  std::vector<std::uint64_t> best_;
+  std::vector<double> best_ranks_;
+};
+
+}  // namespace
+
+std::vector<std::uint64_t> lay_out(std::span<const Lifetime> lifetimes) {
+  if (lifetimes.empty()) return {};
+  return Search(lifetimes).run();
+}
+
+}  // namespace kerf::detail

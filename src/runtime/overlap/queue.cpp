@@ -1,0 +1,136 @@
+#include "runtime/overlap/queue.hpp"
+
+#include <utility>
+
+#include "runtime/overlap/schedule.hpp"
+#include "runtime/recording.hpp"
+
+namespace kerf::detail {
+namespace {
+
+struct Queue final : backend::Queue {
+  Queue(std::unique_ptr<backend::Queue> its_inner, const backend::Traits& its_traits)
+      : inner(std::move(its_inner)), traits(its_traits) {}
+
+  std::unique_ptr<backend::Batch> make_batch() override;
+  void vet_mark() const override { inner->vet_mark(); }
+
+  std::unique_ptr<backend::Queue> inner;
+  const backend::Traits& traits;
+  // For whichever batch is open.
+  Levels levels;
+  Lanes lanes;
+  std::vector<Use> uses;
+  std::vector<unsigned> signals;
+};
+
+class Batch final : public RecordingBatch {
+ public:
+  explicit Batch(Queue& queue) : queue_(queue), inner_(queue.inner->make_batch()) {}
+
+  void begin() override { inner_->begin(); }
+  void follow(const backend::Batch& other) override { inner_->follow(other); }
+  void hold() override { drained().hold(); }
+  void mark() override { drained().mark(); }
+  bool marks_quietly() const override { return inner_->marks_quietly(); }
+  void native(const std::function<void(void*)>& encode) override { drained().native(encode); }
+  void submit() override { drained().submit(); }
+  const backend::Batch& innermost() const override { return inner_->innermost(); }
+
+  bool done() override { return inner_->done(); }
+  void wait() const override { inner_->wait(); }
+  void collect(std::span<std::uint64_t> ticks) override { inner_->collect(ticks); }
+
+ private:
+  backend::Batch& drained() {
+    try {
+      for (std::span left(commands()); !left.empty();) {
+        const auto window = left.first(std::min(left.size(), longest_window));
+        queue_.traits.lanes ? issue_on_lanes(window) : issue_by_level(window);
+        left = left.subspan(window.size());
+      }
+    } catch (const std::exception& error) {
+      // The calls that gave these commands have returned, and some will now never run.
+      throw Error(Cause::device_lost, error.what());
+    }
+    clear();
+    return *inner_;
+  }
+
+  void use(const Memory& memory, std::size_t offset, std::size_t bytes, bool writes) const {
+    if (bytes == 0) return;
+    const void* handle = memory.native != nullptr ? memory.native : memory.host;
+    Use one{handle, offset, offset + bytes, writes};
+    if (memory.indivisible) one = {handle, 0, ~std::uint64_t{0}, writes};
+    if (queue_.traits.addresses) {
+      const auto address = reinterpret_cast<std::uintptr_t>(handle);
+      one = {nullptr, address + one.begin, address + one.end, writes};
+    }
+    queue_.uses.push_back(one);
+  }
+
+  std::span<const Use> uses_of(const Command& command) {
+    queue_.uses.clear();
+    const bool is_launch = command.kind == Command::Kind::launch;
+    if (const auto [memory, offset] = command.from; memory != nullptr)
+      use(*memory, offset, is_launch ? 3 * sizeof(std::uint32_t) : command.bytes, false);
+    if (!is_launch) use(*command.to.memory, command.to.offset, command.bytes, true);
+    for (const Argument& argument : arguments_of(command)) {
+      if (is_buffer(argument.role))
+        use(memory_of(argument), argument.offset, argument.bytes, argument.role != Role::in);
+    }
+    return queue_.uses;
+  }
+
+  void issue_by_level(std::span<const Command> window) {
+    Levels& levels = queue_.levels;
+    levels.clear();
+    for (const Command& command : window) levels.add(uses_of(command));
+    int open = -1;
+    for (const auto& [level, index] : levels.sorted()) {
+      if (level == open) inner_->beside();
+      open = level;
+      issue(window[index], arguments_of(window[index]), *inner_);
+    }
+  }
+
+  void issue_on_lanes(std::span<const Command> window) {
+    Lanes& lanes = queue_.lanes;
+    lanes.clear();
+    for (const Command& command : window) lanes.add(uses_of(command));
+    // Lanes fill from the first.
+    const unsigned start = lanes.ends()[1] != 0 ? inner_->signal() : 0;
+    std::array<bool, backend::most_lanes> started{true};
+    std::vector<unsigned>& signals = queue_.signals;
+    signals.resize(window.size() + 1);
+    for (std::size_t index = 0; index < window.size(); ++index) {
+      const Lanes::Entry& entry = lanes.entries()[index];
+      inner_->use_lane(entry.lane);
+      if (!std::exchange(started[entry.lane], true) && entry.waits == Stamp{}) inner_->await(start);
+      for (const std::int16_t position : entry.waits) {
+        if (position != 0) inner_->await(signals[static_cast<std::size_t>(position)]);
+      }
+      issue(window[index], arguments_of(window[index]), *inner_);
+      const bool is_last = entry.lane != 0 && entry.clock[entry.lane] == lanes.ends()[entry.lane];
+      if (entry.is_awaited || is_last) signals[index + 1] = inner_->signal();
+    }
+    inner_->use_lane(0);
+    for (const std::int16_t end : std::span(lanes.ends()).subspan(1)) {
+      if (end != 0) inner_->await(signals[static_cast<std::size_t>(end)]);
+    }
+  }
+
+  Queue& queue_;
+  std::unique_ptr<backend::Batch> inner_;
+};
+
+std::unique_ptr<backend::Batch> Queue::make_batch() { return std::make_unique<Batch>(*this); }
+
+}  // namespace
+
+std::unique_ptr<backend::Queue> overlapping(std::unique_ptr<backend::Queue> inner,
+                                            const backend::Traits& traits) {
+  return std::make_unique<Queue>(std::move(inner), traits);
+}
+
+}  // namespace kerf::detail

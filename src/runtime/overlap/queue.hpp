@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/backend.hpp"
+
+namespace kerf::detail {
+
+// Stands before a queue that was made to be out of order. The window is the open batch, since its
+// latest mark or native command.
+std::unique_ptr<backend::Queue> overlapping(std::unique_ptr<backend::Queue> inner,
+                                            const backend::Traits& traits);
+
+}  // namespace kerf::detail

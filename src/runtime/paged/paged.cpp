@@ -1,0 +1,296 @@
+#include "kerf/paged.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+#include <utility>
+
+#include "runtime/access.hpp"
+#include "runtime/paged/free_pages.hpp"
+#include "runtime/paged/transfers.hpp"
+
+namespace kerf {
+namespace detail {
+
+struct ContextState {
+  enum class Where { device, arriving, host };
+
+  std::shared_ptr<PagePool> pool;
+  std::list<ContextState*>::iterator entry{};
+  std::size_t size = 0;
+  Where where = Where::device;
+  PageList pages{};
+  // Its first pages have a place on the host, and those that are clean are the same there.
+  PageList host_pages{};
+  std::vector<bool> clean{};
+};
+
+// Its functions need the lock.
+class PagePool {
+ public:
+  using Where = ContextState::Where;
+
+  PagePool(StreamState& stream, const PagedOptions& options, std::size_t element_bytes)
+      : page_size(options.page_size),
+        page_bytes(page_size * element_bytes),
+        region{stream.device().allocate_buffer(options.pages, page_bytes), 0,
+               options.pages * page_bytes},
+        host_(
+            stream.device().allocate(options.host_pages * page_bytes, backend::Placement::staging)),
+        free_(options.pages),
+        free_on_host_(options.host_pages),
+        last_transfers_(options.pages),
+        transfers_(stream, !region.memory->indivisible) {}
+
+  void resize(ContextState& context, std::size_t size) {
+    const std::size_t had = context.pages.size();
+    const std::size_t pages = pages_for(size);
+    if (pages > had) need(free_.count(), pages - had, "grow", "device");
+    free_.grow(context.pages, pages);
+    free_.shrink(context.pages, pages);
+    free_on_host_.shrink(context.host_pages, pages);
+    context.clean.resize(pages);
+    const std::size_t old_size = std::exchange(context.size, size);
+    if (size > old_size) soil(context, old_size, size);
+    await(std::span(context.pages).subspan(std::min(had, pages)));
+  }
+
+  void soil(ContextState& context, std::size_t first, std::size_t end) const {
+    for (std::size_t page = first / page_size; page < pages_for(end); ++page)
+      context.clean[page] = false;
+  }
+
+  void swap_out(ContextState& context) {
+    if (context.where == Where::host) return;
+    make_room_on_host(context);
+    free_on_host_.grow(context.host_pages, context.pages.size());
+    copy(context, true);
+    context.clean.assign(context.pages.size(), true);
+    free_.shrink(context.pages, 0);
+    context.where = Where::host;
+  }
+
+  void prefetch(ContextState& context) {
+    if (context.where != Where::host) return;
+    need(free_.count(), context.host_pages.size(), "swap in", "device");
+    free_.grow(context.pages, context.host_pages.size());
+    copy(context, false);
+    context.where = Where::arriving;
+  }
+
+  void swap_in(ContextState& context) {
+    if (context.where == Where::device) return;
+    prefetch(context);
+    await(context.pages);
+    context.where = Where::device;
+  }
+
+  void remove(ContextState& context) {
+    free_.shrink(context.pages, 0);
+    free_on_host_.shrink(context.host_pages, 0);
+    contexts.erase(context.entry);
+  }
+
+  PagedStatistics statistics() const {
+    PagedStatistics all = counts_;
+    all.free_pages = free_.count();
+    return all;
+  }
+
+  const std::size_t page_size;
+  const std::size_t page_bytes;
+  const Region region;
+  std::mutex mutex;
+  // The oldest first.
+  std::list<ContextState*> contexts;
+
+ private:
+  std::size_t pages_for(std::size_t size) const {
+    return size / page_size + (size % page_size == 0 ? 0 : 1);
+  }
+
+  static void need(std::size_t free, std::size_t pages, const char* verb, const char* side) {
+    if (pages <= free) return;
+    throw Error(Cause::out_of_memory,
+                fmt::format("cannot {} a context: it needs {} more pages on the {}, which has {}",
+                            verb, pages, side, free));
+  }
+
+  // What is on the device too can give up its place on the host.
+  void make_room_on_host(const ContextState& context) {
+    const std::size_t wanted = context.pages.size() - context.host_pages.size();
+    if (wanted <= free_on_host_.count()) return;
+    const auto can_give = [&](const ContextState* other) {
+      return other != &context && other->where != Where::host;
+    };
+    std::size_t room = free_on_host_.count();
+    for (const ContextState* other : contexts)
+      room += can_give(other) ? other->host_pages.size() : 0;
+    need(room, wanted, "swap out", "host");
+    for (ContextState* other : contexts) {
+      if (!can_give(other) || wanted <= free_on_host_.count()) continue;
+      const std::size_t had = other->host_pages.size();
+      const std::size_t kept = had - std::min(had, wanted - free_on_host_.count());
+      free_on_host_.shrink(other->host_pages, kept);
+      soil(*other, kept * page_size, other->size);
+    }
+  }
+
+  // One copy for each run of pages that is a run on both sides.
+  void copy(const ContextState& context, bool out) {
+    std::vector<Transfers::Copy> copies;
+    PageList moved;
+    bool in_run = false;
+    for (std::size_t at = 0; at < context.pages.size(); ++at) {
+      const bool is_wanted = !out || !context.clean[at];
+      const bool continues = std::exchange(in_run, is_wanted) &&
+                             context.pages[at] == context.pages[at - 1] + 1 &&
+                             context.host_pages[at] == context.host_pages[at - 1] + 1;
+      if (!is_wanted) continue;
+      const backend::Place device{*region.memory, context.pages[at] * page_bytes};
+      const backend::Place host{*host_, context.host_pages[at] * page_bytes};
+      if (!continues) copies.push_back({out ? device : host, out ? host : device, 0});
+      copies.back().bytes += page_bytes;
+      moved.push_back(context.pages[at]);
+    }
+    const std::uint64_t transfer = transfers_.start(copies);
+    for (const std::uint32_t page : moved) last_transfers_[page] = transfer;
+    counts_.copies += copies.size();
+    (out ? counts_.bytes_out : counts_.bytes_in) += moved.size() * page_bytes;
+  }
+
+  // A copy may still be filling them, or reading them for their last owner.
+  void await(std::span<const std::uint32_t> pages) {
+    std::uint64_t latest = 0;
+    for (const std::uint32_t page : pages) latest = std::max(latest, last_transfers_[page]);
+    transfers_.await(latest);
+  }
+
+  const std::shared_ptr<Memory> host_;
+  FreePages free_;
+  FreePages free_on_host_;
+  // For each page on the device.
+  std::vector<std::uint64_t> last_transfers_;
+  Transfers transfers_;
+  PagedStatistics counts_;
+};
+
+Pages::Pages(const Stream& stream, const PagedOptions& options, std::size_t element_bytes) {
+  StreamState& state = Access::state(stream);
+  if (options.page_size == 0 || options.pages - 1 >= UINT32_MAX ||
+      options.host_pages - 1 >= UINT32_MAX) {
+    throw Error(Cause::bad_argument,
+                "a PagedBuffer needs a page_size, and pages and host_pages from 1 to 2^32 - 1");
+  }
+  state.device().check_size(options.page_size, element_bytes);
+  if (options.host_pages > PTRDIFF_MAX / (options.page_size * element_bytes))
+    throw Error(Cause::out_of_memory, "a PagedBuffer's host_pages are more than can be addressed");
+  pool_ = std::make_shared<PagePool>(state, options, element_bytes);
+}
+
+Region Pages::region() const { return state_of(pool_, "PagedBuffer").region; }
+
+Context Pages::context() const {
+  const std::lock_guard lock(state_of(pool_, "PagedBuffer").mutex);
+  const auto made = std::make_shared<ContextState>(ContextState{pool_});
+  made->entry = pool_->contexts.insert(pool_->contexts.end(), made.get());
+  return Access::make<Context>(made);
+}
+
+PagedStatistics Pages::statistics() const {
+  const std::lock_guard lock(state_of(pool_, "PagedBuffer").mutex);
+  return pool_->statistics();
+}
+
+}  // namespace detail
+
+namespace {
+
+using detail::ContextState;
+using Lock = std::unique_lock<std::mutex>;
+
+Lock locked(const std::shared_ptr<ContextState>& context) {
+  return Lock(detail::state_of(context, "Context").pool->mutex);
+}
+
+Lock locked_on_device(const std::shared_ptr<ContextState>& context) {
+  Lock lock = locked(context);
+  if (context->where == ContextState::Where::device) return lock;
+  throw Error(Cause::bad_argument, "this context is swapped out: call swap_in first");
+}
+
+}  // namespace
+
+Context& Context::operator=(Context&& other) noexcept {
+  Context old(std::move(other));
+  state_.swap(old.state_);
+  return *this;
+}
+
+Context::~Context() {
+  if (!state_) return;
+  const Lock lock(state_->pool->mutex);
+  state_->pool->remove(*state_);
+}
+
+std::size_t Context::size() const {
+  const Lock lock = locked(state_);
+  return state_->size;
+}
+
+bool Context::is_swapped_in() const {
+  const Lock lock = locked(state_);
+  return state_->where == ContextState::Where::device;
+}
+
+void Context::resize(std::size_t count) {
+  const Lock lock = locked_on_device(state_);
+  state_->pool->resize(*state_, count);
+}
+
+void Context::changed(std::size_t first, std::size_t count) {
+  const Lock lock = locked_on_device(state_);
+  if (first > state_->size || count > state_->size - first) {
+    throw Error(Cause::bad_argument,
+                fmt::format("{} elements from index {} do not fit a context of {}", count, first,
+                            state_->size));
+  }
+  if (count > 0) state_->pool->soil(*state_, first, first + count);
+}
+
+std::vector<PageRun> Context::runs() const {
+  const Lock lock = locked_on_device(state_);
+  const std::size_t page_size = state_->pool->page_size;
+  std::vector<PageRun> all;
+  std::size_t left = state_->size;
+  for (const std::uint32_t page : state_->pages) {
+    if (all.empty() || all.back().first + all.back().count != page * page_size)
+      all.push_back({page * page_size, 0});
+    all.back().count += std::min(left, page_size);
+    left -= std::min(left, page_size);
+  }
+  return all;
+}
+
+std::vector<std::uint32_t> Context::pages() const {
+  const Lock lock = locked_on_device(state_);
+  return state_->pages;
+}
+
+void Context::swap_out() {
+  const Lock lock = locked(state_);
+  state_->pool->swap_out(*state_);
+}
+
+void Context::prefetch() {
+  const Lock lock = locked(state_);
+  state_->pool->prefetch(*state_);
+}
+
+void Context::swap_in() {
+  const Lock lock = locked(state_);
+  state_->pool->swap_in(*state_);
+}
+
+}  // namespace kerf

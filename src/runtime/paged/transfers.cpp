@@ -1,0 +1,43 @@
+#include "runtime/paged/transfers.hpp"
+
+#include "runtime/access.hpp"
+
+namespace kerf::detail {
+
+Transfers::Transfers(StreamState& stream, bool beside)
+    : stream_(stream.shared_from_this()), device_(Access::device(stream.device())) {
+  // Room for many, so that swapping one context after another does not block the host.
+  if (beside) own_ = device_.stream({.in_flight = 64, .priority = stream.options().priority});
+}
+
+std::uint64_t Transfers::start(std::span<const Copy> copies) {
+  if (copies.empty()) return 0;
+  if (own_) {
+    const Event reached = device_.event(EventKind::sync);
+    stream_->record(reached.handle());
+    own_->wait(reached);
+  }
+  (own_ ? Access::state(*own_) : *stream_).add([&](StreamState::Batch& batch) {
+    for (const auto& [from, to, bytes] : copies) {
+      batch.keep(from.memory);
+      batch.keep(to.memory);
+      batch.native->copy(from, to, bytes);
+    }
+  });
+  if (!own_) return 0;
+  while (!ends_.empty() && ends_.front().done()) ends_.pop_front();
+  Event end = device_.event(EventKind::sync);
+  own_->record(end);
+  ends_.push_back(std::move(end));
+  return ++started_;
+}
+
+void Transfers::await(std::uint64_t transfer) {
+  const std::uint64_t settled = started_ - ends_.size();
+  if (transfer <= settled) return;
+  const auto end = ends_.begin() + static_cast<std::ptrdiff_t>(transfer - settled);
+  stream_->follow(stream_->device().events.recording((end - 1)->handle()));
+  ends_.erase(ends_.begin(), end);
+}
+
+}  // namespace kerf::detail

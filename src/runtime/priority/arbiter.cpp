@@ -1,0 +1,62 @@
+#include "runtime/priority/arbiter.hpp"
+
+#include "probe/platform.hpp"
+#include "runtime/stream_state.hpp"
+
+namespace kerf::detail {
+
+Arbiter::Turn::Turn(Arbiter& arbiter, trace::Duration least) : arbiter_(arbiter) {
+  Lock lock(arbiter.mutex_);
+  const std::uint64_t ticket = arbiter.turns_asked_++;
+  arbiter.changed_.wait(lock, [&] { return arbiter.turns_over_ == ticket; });
+  room_ = arbiter.await_gap(lock, least);
+}
+
+Arbiter::Turn::~Turn() {
+  const Lock lock(arbiter_.mutex_);
+  ++arbiter_.turns_over_;
+  arbiter_.changed_.notify_all();
+}
+
+trace::Duration Arbiter::await_gap(Lock& lock, trace::Duration least) {
+  constexpr std::chrono::milliseconds between_nudges{1};
+  const trace::Time deadline = probe::now() + longest_wait;
+  for (trace::Time now = probe::now(); now < deadline; now = probe::now()) {
+    if (busy_.empty()) {
+      const trace::Duration room = gaps_.room(last_kernel_, now - idle_since_);
+      if (room >= least) return room;
+      changed_.wait_until(lock, std::min(deadline, now + room));
+    } else if (changed_.wait_for(lock, between_nudges) == std::cv_status::timeout) {
+      nudge(lock);
+    }
+  }
+  return trace::Duration::max();
+}
+
+// A stream learns that its work is over only when somebody asks, and nobody else might.
+void Arbiter::nudge(Lock& lock) {
+  for (std::size_t index = 0; index < busy_.size(); ++index) {
+    const std::weak_ptr<StreamState> known = busy_[index].stream;
+    lock.unlock();
+    if (const std::shared_ptr<StreamState> stream = known.lock()) stream->nudge();
+    lock.lock();
+  }
+}
+
+void Arbiter::arrived(StreamState& stream) {
+  const Lock lock(mutex_);
+  if (busy_.empty() && idle_since_ != trace::Time{})
+    gaps_.note(last_kernel_, probe::now() - idle_since_);
+  busy_.push_back({&stream, stream.weak_from_this()});
+}
+
+void Arbiter::ended(const StreamState& stream, const void* last_kernel) noexcept {
+  Lock lock(mutex_);
+  std::erase_if(busy_, [&](const Busy& one) { return one.address == &stream; });
+  last_kernel_ = last_kernel;
+  idle_since_ = probe::now();
+  lock.unlock();
+  changed_.notify_all();
+}
+
+}  // namespace kerf::detail

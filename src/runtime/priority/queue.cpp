@@ -1,0 +1,258 @@
+#include "runtime/priority/queue.hpp"
+
+#include <bit>
+#include <deque>
+#include <thread>
+#include <utility>
+
+#include "probe/platform.hpp"
+#include "runtime/launching.hpp"
+#include "runtime/priority/pacer.hpp"
+#include "runtime/recording.hpp"
+#include "trace/hash.hpp"
+
+namespace kerf::detail {
+namespace {
+
+constexpr std::size_t copy_unit = 256 << 10;
+
+class Batch;
+
+class Queue final : public backend::Queue {
+ public:
+  Queue(std::unique_ptr<backend::Queue> inner, DeviceState& device, trace::Duration slice)
+      : inner_(std::move(inner)), device_(device), slice_(slice) {}
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  ~Queue() override {
+    change([&] { closing_ = true; });
+    feeder_.join();
+  }
+
+  std::unique_ptr<backend::Batch> make_batch() override;
+
+ private:
+  friend class Batch;
+
+  template <class Change>
+  void change(Change&& how) {
+    const std::lock_guard lock(mutex_);
+    how();
+    changed_.notify_all();
+  }
+
+  void feed();
+
+  std::unique_ptr<backend::Queue> inner_;
+  DeviceState& device_;
+  trace::Duration slice_;
+  // The feeder's.
+  std::unique_ptr<backend::Batch> running_ = inner_->make_batch();
+  Pacer pacer_;
+  const bool marks_quietly_ = running_->marks_quietly();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Batch*> waiting_;
+  std::uint64_t submitted_ = 0;
+  std::uint64_t ended_ = 0;
+  // Nothing runs after it.
+  std::optional<Error> failure_;
+  bool closing_ = false;
+  std::thread feeder_{[this] { feed(); }};
+};
+
+Argument* first_group_in(std::span<Argument> arguments) {
+  const auto found = std::find_if(arguments.begin(), arguments.end(),
+                                  [](const Argument& one) { return one.mark >= Mark::first_x; });
+  return found == arguments.end() ? nullptr : &*found;
+}
+
+// Vulkan and Metal do not tell their compute units.
+std::uint64_t groups_to_fill(const backend::Traits& traits, const Program& program) {
+  static const unsigned cores = std::max(std::thread::hardware_concurrency(), 1U);
+  constexpr unsigned of_a_small_gpu = 16;
+  if (traits.info.is_cpu) return traits.compute_units != 0 ? traits.compute_units : cores;
+  return fixed_groups(traits, program) * (traits.compute_units != 0 ? 1 : of_a_small_gpu);
+}
+
+std::uint64_t& along(Extent& groups, Mark axis) {
+  return axis == Mark::first_x ? groups.x : axis == Mark::first_y ? groups.y : groups.z;
+}
+
+class Batch final : public RecordingBatch {
+ public:
+  explicit Batch(Queue& queue) : queue_(queue) {}
+
+  std::vector<std::function<void()>> leaders;
+
+  void begin() override {
+    clear();
+    marks_.clear();
+    ticks_.clear();
+  }
+
+  void follow(const backend::Batch& /*other*/) override {
+    throw Error("a background stream cannot wait on the device");
+  }
+
+  void mark() override {
+    queue_.inner_->vet_mark();
+    marks_.push_back(commands().size());
+  }
+
+  bool marks_quietly() const override { return queue_.marks_quietly_; }
+
+  void native(const std::function<void(void*)>& /*encode*/) override {
+    throw Error(Cause::unsupported,
+                "a background stream takes no native commands, since it runs its own only later");
+  }
+
+  void submit() override {
+    queue_.change([&] {
+      queue_.waiting_.push_back(this);
+      number_ = ++queue_.submitted_;
+    });
+  }
+
+  bool done() override {
+    const std::lock_guard lock(queue_.mutex_);
+    return is_over();
+  }
+
+  void wait() const override {
+    std::unique_lock lock(queue_.mutex_);
+    queue_.changed_.wait(lock, [&] { return is_over(); });
+  }
+
+  void collect(std::span<std::uint64_t> ticks) override {
+    std::copy(ticks_.begin(), ticks_.end(), ticks.begin());
+  }
+
+  // On the feeder's thread.
+  void run() {
+    for (const std::function<void()>& wait : std::exchange(leaders, {})) wait();
+    row_.clear();
+    for (const Command& command : commands()) row_.push_back(work_of(command));
+    queue_.pacer_.start(row_);
+    while (!queue_.pacer_.done() || ticks_.size() < marks_.size()) run_slice();
+  }
+
+ private:
+  bool is_over() const {
+    if (queue_.ended_ >= number_) return true;
+    if (queue_.failure_) throw Error(*queue_.failure_);
+    return false;
+  }
+
+  // A launch that can be cut starts small whenever a value is new, since its time may hang on that.
+  Pacer::Work work_of(const Command& command) {
+    const auto mix = [](std::uint64_t kind, const auto& part) {
+      return trace::hash_bytes(&part, sizeof part, kind);
+    };
+    if (command.kind != Command::Kind::launch) {
+      const bool crosses =
+          command.from.memory != nullptr &&
+          (command.from.memory->host == nullptr) != (command.to.memory->host == nullptr);
+      return {mix(mix(crosses ? 1 : 0, command.kind),
+                  std::bit_width(std::min(command.bytes, copy_unit))),
+              (command.bytes + copy_unit - 1) / copy_unit};
+    }
+    std::uint64_t kind = reinterpret_cast<std::uintptr_t>(command.program);
+    const std::span arguments = arguments_of(command);
+    const Argument* first = first_group_in(arguments);
+    if (first == nullptr || command.from.memory != nullptr) return {mix(kind, command.groups)};
+    for (const Argument& one : arguments) {
+      if (!is_buffer(one.role) && one.role != Role::shared)
+        kind = trace::hash_bytes(one.data, one.bytes, kind);
+    }
+    Extent layer = command.groups;
+    const std::uint64_t layers = std::exchange(along(layer, first->mark), 1);
+    const std::uint64_t filling = groups_to_fill(queue_.device_.traits(), *command.program);
+    return {mix(kind, layer), layers, (filling - 1) / (layer.x * layer.y * layer.z) + 1};
+  }
+
+  void issue_part(const Pacer::Part& part, backend::Batch& to) {
+    Command command = commands()[part.work];
+    const std::span arguments = arguments_of(command);
+    const auto first = static_cast<std::uint32_t>(part.first);
+    if (command.kind != Command::Kind::launch) {
+      const std::size_t skipped = part.first * copy_unit;
+      command.from.offset += skipped;
+      command.to.offset += skipped;
+      command.bytes = std::min<std::size_t>(command.bytes - skipped, part.units * copy_unit);
+    } else if (part.units < row_[part.work].units) {
+      Argument& argument = *first_group_in(arguments);
+      argument.data = &first;
+      along(command.groups, argument.mark) = part.units;
+    }
+    issue(command, arguments, to);
+  }
+
+  void run_slice() {
+    Pacer& pacer = queue_.pacer_;
+    backend::Batch& slice = *queue_.running_;
+    const Arbiter::Turn turn(queue_.device_.arbiter, pacer.least());
+    queue_.device_.check();
+    const trace::Time start = probe::now();
+    const std::size_t marks_before = ticks_.size();
+    const auto mark_after = [&](std::size_t commands) {
+      while (ticks_.size() < marks_.size() && marks_[ticks_.size()] == commands) {
+        slice.mark();
+        ticks_.push_back(0);
+      }
+    };
+    slice.begin();
+    mark_after(0);
+    for (const Pacer::Part& part : pacer.next(std::min(queue_.slice_, turn.room()))) {
+      issue_part(part, slice);
+      if (part.first + part.units == row_[part.work].units) mark_after(part.work + 1);
+    }
+    slice.submit();
+    slice.wait();
+    slice.collect(std::span(ticks_).subspan(marks_before));
+    // By the host's clock, since the trip is part of what a gap has to hold.
+    pacer.learn(probe::now() - start);
+  }
+
+  Queue& queue_;
+  std::uint64_t number_ = 0;
+  // How many commands come before each.
+  std::vector<std::size_t> marks_;
+  std::vector<std::uint64_t> ticks_;
+  std::vector<Pacer::Work> row_;
+};
+
+std::unique_ptr<backend::Batch> Queue::make_batch() { return std::make_unique<Batch>(*this); }
+
+void Queue::feed() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return closing_ || !waiting_.empty(); });
+    if (closing_) return;
+    Batch& batch = *waiting_.front();
+    waiting_.pop_front();
+    lock.unlock();
+    try {
+      batch.run();
+    } catch (const std::exception& error) {
+      // It waits for what the driver has of it, whose memory may be freed next.
+      running_.reset();
+      return change([&] { failure_.emplace(Cause::device_lost, error.what()); });
+    }
+    change([&] { ++ended_; });
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<backend::Queue> in_background(std::unique_ptr<backend::Queue> inner,
+                                              DeviceState& device, trace::Duration slice) {
+  return std::make_unique<Queue>(std::move(inner), device, slice);
+}
+
+void start_after(backend::Batch& batch, std::function<void()> wait) {
+  static_cast<Batch&>(batch).leaders.push_back(std::move(wait));
+}
+
+}  // namespace kerf::detail

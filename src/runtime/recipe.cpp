@@ -1,0 +1,105 @@
+#include "runtime/recipe.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/compile_cache.hpp"
+#include "runtime/includes.hpp"
+#include "runtime/source.hpp"
+#include "runtime/variants/folding.hpp"
+
+namespace kerf::detail {
+namespace {
+
+std::string identity_of(const backend::Source& source, backend::Device& device) {
+  const KernelOptions& options = source.options;
+  std::string identity;
+  const auto add = [&](std::string_view part) {
+    identity += fmt::format("{}:{}", part.size(), part);
+  };
+  add(KERF_VERSION);
+  add(device.compiler());
+  add(options.entry);
+  for (const std::string& flag : options.flags) add(flag);
+  for (const auto& [name, value] : options.defines) add(fmt::format("{}={}", name, value));
+  add(source.text);
+  return identity;
+}
+
+// With these the compiler reads files that the cache would not know of.
+bool includes_files(const std::string& flag) {
+  return flag.find("-I") != std::string::npos || flag.find("-include") != std::string::npos;
+}
+
+}  // namespace
+
+Recipe::Recipe(const backend::Traits& traits, std::string_view text, const KernelOptions& options)
+    : source_{{}, options} {
+  const DeviceInfo& info = traits.info;
+  if (!options.flags.empty() && info.api != Api::opencl && info.api != Api::cuda) {
+    throw Error(Cause::unsupported, "only OpenCL's compiler and NVRTC take flags");
+  }
+  if (options.file.ends_with(".spv") && !backend::is_spirv(text))
+    throw CompileError(options.file + " is not valid SPIR-V: it does not start like it",
+                       options.file, 0);
+  if (backend::is_spirv(text)) {
+    if (info.api != Api::vulkan)
+      throw Error(Cause::unsupported, options.file + " is SPIR-V, which needs a Vulkan device");
+    code_ = text;
+    return;
+  }
+  Expanded expanded = expand(text, options, traits);
+  source_.text = std::move(expanded.text);
+  files_ = std::move(expanded.files);
+  is_cacheable_ = info.has(Feature::compile_cache) && !expanded.open_ended &&
+                  std::none_of(options.flags.begin(), options.flags.end(), includes_files);
+}
+
+// Those of a source are macros, and those of SPIR-V are for the driver.
+KernelOptions Recipe::options_to_load() const {
+  KernelOptions options = source_.options;
+  if (!files_.empty()) options.defines.clear();
+  return options;
+}
+
+Recipe::Built Recipe::compile(backend::Device& device, const backend::Source& source) const {
+  std::optional<CacheEntry> entry;
+  if (is_cacheable_) entry.emplace(identity_of(source, device));
+  if (const std::optional<std::string> code = entry ? entry->read() : std::nullopt) {
+    try {
+      std::shared_ptr<Program> program = device.load(*code, options_to_load());
+      program->was_cached = true;
+      return {program, *code};
+    } catch (const Error& error) {
+      // A driver may turn down what an earlier build of it made.
+      if (error.cause() != Cause::other) throw;
+    }
+  }
+  try {
+    const std::string code = device.translate(source);
+    if (entry) entry->write(code);
+    return {device.load(code, options_to_load()), code};
+  } catch (const backend::Rejected& rejected) {
+    throw locate(rejected.what(), files_);
+  }
+}
+
+std::shared_ptr<Program> Recipe::build(backend::Device& device) {
+  if (!code_.empty()) return device.load(code_, options_to_load());
+  Built built = compile(device, source_);
+  if (device.traits.folds_code) code_ = std::move(built.code);
+  return built.program;
+}
+
+std::shared_ptr<Program> Recipe::build(backend::Device& device, const Program& generic,
+                                       std::span<const backend::Constant> constants,
+                                       std::size_t parameters) const {
+  if (device.traits.folds_code)
+    return device.load(device.fold(code_, constants), options_to_load());
+  return compile(device,
+                 {fold_source(source_.text, generic.name, constants, parameters), source_.options})
+      .program;
+}
+
+}  // namespace kerf::detail

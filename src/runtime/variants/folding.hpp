@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/backend.hpp"
+
+namespace kerf::detail {
+
+// In OpenCL C, CUDA C++ or MSL, renames those parameters of the kernel, and gives their names to
+// variables with the constants' bits. A launch of it gives that many `parameters`. Throws Error if
+// their places cannot be told without a preprocessor.
+std::string fold_source(std::string_view text, std::string_view kernel,
+                        std::span<const backend::Constant> constants, std::size_t parameters);
+
+}  // namespace kerf::detail

@@ -1,0 +1,126 @@
+#include "runtime/variants/trial.hpp"
+
+#include <fmt/core.h>
+
+#include "probe/device_clock.hpp"
+#include "probe/platform.hpp"
+#include "runtime/access.hpp"
+#include "runtime/launching.hpp"
+
+namespace kerf::detail {
+
+std::vector<Snapshot::Part> Snapshot::parts_of(std::span<const Argument> arguments) {
+  std::vector<Part> views;
+  for (const Argument& one : arguments) {
+    if (is_buffer(one.role))
+      views.push_back({&memory_of(one), one.offset, one.offset + one.bytes, one.role != Role::in});
+  }
+  std::sort(views.begin(), views.end(), [](const Part& a, const Part& b) {
+    return std::tie(a.source->serial, a.begin) < std::tie(b.source->serial, b.begin);
+  });
+  std::vector<Part> parts;
+  for (const Part& view : views) {
+    if (parts.empty() || parts.back().source != view.source || parts.back().end <= view.begin)
+      parts.push_back(view);
+    parts.back().end = std::max(parts.back().end, view.end);
+    parts.back().is_written |= view.is_written;
+  }
+  return parts;
+}
+
+std::shared_ptr<Snapshot> Snapshot::take(StreamState& stream, const Grid& grid,
+                                         std::span<const Argument> arguments) {
+  const auto made = std::make_shared<Snapshot>(grid);
+  if (stream.options().priority == Priority::background) made->priority_ = Priority::background;
+  made->parts_ = parts_of(arguments);
+  std::size_t bytes = 0;
+  for (const Part& part : made->parts_) bytes += part.end - part.begin;
+  if (bytes > stream.device().traits().info.memory_bytes / 8) {
+    throw Error(Cause::out_of_memory,
+                fmt::format("checking it would take a copy of {} bytes, over an eighth of the "
+                            "device's memory; pass views of what it uses",
+                            bytes));
+  }
+  for (Part& part : made->parts_)
+    part.copy = stream.device().allocate(part.end - part.begin, backend::Placement::device);
+  for (Argument one : arguments) {
+    if (is_buffer(one.role)) {
+      const Part& part =
+          *std::find_if(made->parts_.begin(), made->parts_.end(), [&](const Part& it) {
+            return it.source == one.data && it.begin <= one.offset &&
+                   one.offset + one.bytes <= it.end;
+          });
+      one = {one.role, part.copy.get(), one.offset - part.begin, one.bytes};
+    } else if (one.role != Role::shared) {
+      const auto* first = static_cast<const std::byte*>(one.data);
+      one.data = made->values_.emplace_back(first, first + one.bytes).data();
+    }
+    made->arguments_.push_back(one);
+  }
+  stream.add(made, [&](StreamState::Batch& batch) {
+    for (const Part& part : made->parts_) {
+      if (part.begin == part.end) continue;
+      batch.keep(*part.source);
+      batch.keep(*part.copy);
+      batch.native->copy({*part.source, part.begin}, {*part.copy}, part.end - part.begin);
+    }
+  });
+  return made;
+}
+
+bool Snapshot::agrees(Program& generic, Program& variant) const {
+  Stream stream = Access::device(*generic.device).stream({.priority = priority_});
+  std::vector<Buffer<std::byte>> written;
+  for (const Part& part : parts_) {
+    if (part.is_written)
+      written.push_back(Inside::buffer<std::byte>({part.copy, 0, part.end - part.begin}));
+  }
+  const auto contents = [&] {
+    std::vector<std::vector<std::byte>> all;
+    all.reserve(written.size());
+    for (const Buffer<std::byte>& buffer : written) all.push_back(stream.read(buffer));
+    return all;
+  };
+  const auto before = contents();
+  const auto results_of = [&](Program& program) {
+    for (std::size_t index = 0; index < written.size(); ++index)
+      stream.write(written[index], before[index]);
+    add_launch(Access::state(stream), program, grid_, arguments_);
+    return contents();
+  };
+  const auto expected = results_of(generic);
+  return results_of(variant) == expected;
+}
+
+void Timing::launch(const std::shared_ptr<Timing>& timing, StreamState& stream, Program& program,
+                    Extent groups, std::span<const Argument> arguments) {
+  timing->traits_ = &stream.device().traits();
+  timing->groups_ = static_cast<double>(groups.x * groups.y * groups.z);
+  timing->launched_ = probe::now();
+  stream.add(timing, [&](StreamState::Batch& batch) {
+    timing->first_mark_ = batch.mark();
+    encode(batch, program, groups, arguments);
+    batch.mark();
+  });
+}
+
+void Timing::conclude(std::span<const std::uint64_t> ticks) {
+  const probe::Ruler ruler =
+      probe::DeviceClock(traits_->timer_bits, traits_->tick_ns).ruler(probe::now() - launched_);
+  const probe::Length length = ruler.measure({ticks[first_mark_], ticks[first_mark_ + 1]});
+  group_ns = static_cast<double>(length.time.count()) / groups_;
+}
+
+double speedup_of(std::span<const std::shared_ptr<Timing>> timings) {
+  const auto median_of = [&](bool variant) {
+    std::vector<double> times;
+    for (const std::shared_ptr<Timing>& timing : timings) {
+      if (timing->of_variant == variant && timing->group_ns > 0) times.push_back(timing->group_ns);
+    }
+    std::sort(times.begin(), times.end());
+    return times.empty() ? 0 : (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
+  };
+  return median_of(true) == 0 ? 0 : median_of(false) / median_of(true);
+}
+
+}  // namespace kerf::detail

@@ -1,0 +1,203 @@
+#include "runtime/variants/variants.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "runtime/launching.hpp"
+#include "runtime/variants/trial.hpp"
+
+namespace kerf::detail {
+namespace {
+
+constexpr unsigned launches_to_compile = 3;
+constexpr std::size_t timed_launches = 16;
+
+bool takes_a_place(const Program& program, const Argument& argument) {
+  if (program.order == Program::Order::by_kind) return !is_buffer(argument.role);
+  return program.order == Program::Order::as_declared || argument.role != Role::shared;
+}
+
+std::string describe(const Program& program, const backend::Constant& constant) {
+  const auto [place, role, bytes, bits] = constant;
+  std::string name;
+  if (program.parameters) {
+    const std::vector<Parameter>& all = *program.parameters;
+    const auto buffers = std::count_if(all.begin(), all.end(), [&](const Parameter& one) {
+      return program.order == Program::Order::by_kind && is_buffer(one.role);
+    });
+    name = all.at(static_cast<std::size_t>(buffers) + place).name;
+  }
+  if (name.empty()) name = fmt::format("parameter {}", place + 1);
+  if (role == Role::real && bytes == 4)
+    return fmt::format("{} = {}", name, std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+  if (role == Role::real) return fmt::format("{} = {}", name, std::bit_cast<double>(bits));
+  const std::size_t unused = 64 - 8 * bytes;
+  return fmt::format("{} = {}", name, static_cast<std::int64_t>(bits << unused) >> unused);
+}
+
+}  // namespace
+
+Variants::Variants(std::shared_ptr<Program> generic, Recipe recipe)
+    : generic_(std::move(generic)), recipe_(std::move(recipe)) {}
+
+void Variants::launch(StreamState& stream, const Grid& grid, std::span<const Argument> arguments) {
+  const Extent groups = checked_groups(stream, *generic_, grid);
+  if (groups.x == 0) return;
+  Lock lock(mutex_);
+  const std::shared_ptr<Entry> entry = entry_for(arguments);
+  std::shared_ptr<Timing> timing;
+  switch (entry ? entry->stage : Stage::dropped) {
+    case Stage::counting:
+      if (++entry->launches < launches_to_compile) break;
+      start_compiling(entry, static_cast<std::size_t>(std::count_if(
+                                 arguments.begin(), arguments.end(), [&](const Argument& one) {
+                                   return takes_a_place(*generic_, one);
+                                 })));
+      break;
+    case Stage::compiled:
+      entry->stage = Stage::working;
+      lock.unlock();
+      lock = attempt(*entry, Stage::copied,
+                     [&] { entry->snapshot = Snapshot::take(stream, grid, arguments); });
+      break;
+    case Stage::copied:
+      if (entry->snapshot->over) start_checking(entry);
+      break;
+    case Stage::timing:
+      timing = next_timing(*entry);
+      break;
+    default:
+      break;
+  }
+  const bool as_variant = timing ? timing->of_variant : entry && entry->stage == Stage::in_use;
+  const std::shared_ptr<Program> program = as_variant ? entry->program : generic_;
+  lock.unlock();
+  if (timing) {
+    try {
+      return Timing::launch(timing, stream, *program, groups, arguments);
+    } catch (const Error& error) {
+      timing->over = true;
+      // A stream that cannot mark has not launched it.
+      if (error.cause() != Cause::unsupported) throw;
+    }
+  }
+  stream.add([&](StreamState::Batch& batch) { encode(batch, *program, groups, arguments); });
+}
+
+std::shared_ptr<Variants::Entry> Variants::entry_for(std::span<const Argument> arguments) {
+  ++launches_;
+  steady_.clear();
+  std::size_t place = 0;
+  for (const Argument& argument : arguments) {
+    if (argument.mark == Mark::constant) {
+      backend::Constant one{place, argument.role, argument.bytes};
+      std::memcpy(&one.bits, argument.data, argument.bytes);
+      churns_.resize(std::max(churns_.size(), place + 1));
+      if (churns_[place].is_steady(one.bits, launches_)) steady_.push_back(one);
+    }
+    if (takes_a_place(*generic_, argument)) ++place;
+  }
+  if (steady_.empty()) return nullptr;
+  auto found = std::find_if(entries_.begin(), entries_.end(),
+                            [&](const auto& entry) { return entry->constants == steady_; });
+  if (found == entries_.end()) {
+    if (entries_.size() == most) {
+      const auto stalest = std::min_element(
+          entries_.begin(), entries_.end(),
+          [](const auto& a, const auto& b) { return a->latest_launch < b->latest_launch; });
+      // Or more than there is room for would be compiled again and again.
+      if (launches_ - (*stalest)->latest_launch < recent_launches) return nullptr;
+      entries_.erase(stalest);
+    }
+    found = entries_.insert(entries_.end(), std::make_shared<Entry>(Entry{steady_}));
+  }
+  (*found)->latest_launch = launches_;
+  return *found;
+}
+
+Variants::Lock Variants::attempt(Entry& entry, Stage next, const std::function<void()>& work) {
+  std::optional<std::string> failure;
+  try {
+    work();
+  } catch (const std::exception& error) {
+    failure = error.what();
+  }
+  Lock lock(mutex_);
+  entry.stage = next;
+  if (failure) drop(entry, *failure);
+  return lock;
+}
+
+void Variants::start_compiling(const std::shared_ptr<Entry>& entry, std::size_t parameters) {
+  const auto compile = [this, entry, parameters] {
+    attempt(*entry, Stage::compiled, [&] {
+      DeviceState& device = *generic_->device;
+      if (!device.traits().info.has(Feature::timing_events))
+        throw Error("the device has no timer to judge it by");
+      entry->program = recipe_.build(*device.backend, *generic_, entry->constants, parameters);
+      entry->program->device = generic_->device;
+      if (entry->program->group != generic_->group ||
+          entry->program->shared_room < generic_->shared_room)
+        throw Error("it takes other work groups than the generic kernel");
+    });
+  };
+  if (job_.try_start(compile)) entry->stage = Stage::working;
+}
+
+void Variants::start_checking(const std::shared_ptr<Entry>& entry) {
+  const auto check = [this, entry] {
+    attempt(*entry, Stage::timing, [&] {
+      // Both are freed here, and not under the lock.
+      const std::shared_ptr<Snapshot> snapshot = std::move(entry->snapshot);
+      std::shared_ptr<Program> variant = std::move(entry->program);
+      if (!snapshot->agrees(*generic_, *variant))
+        throw Error("its results differ from the generic kernel's");
+      entry->program = std::move(variant);
+    });
+  };
+  if (job_.try_start(check)) entry->stage = Stage::working;
+}
+
+std::shared_ptr<Timing> Variants::next_timing(Entry& entry) {
+  std::vector<std::shared_ptr<Timing>>& timings = entry.timings;
+  // In an order with no period, which launches of unlike lengths could fall in with.
+  if (timings.size() < timed_launches)
+    return timings.emplace_back(std::make_shared<Timing>(std::popcount(timings.size()) % 2 == 1));
+  if (!std::all_of(timings.begin(), timings.end(),
+                   [](const auto& one) { return one->over.load(); }))
+    return nullptr;
+  entry.speedup = speedup_of(timings);
+  entry.stage = Stage::in_use;
+  timings.clear();
+  if (entry.speedup < 1)
+    drop(entry,
+         entry.speedup == 0 ? "it could not be timed" : "it is slower than the generic kernel");
+  return nullptr;
+}
+
+void Variants::drop(Entry& entry, std::string reason) {
+  entry.stage = Stage::dropped;
+  entry.reason = std::move(reason);
+  entry.program.reset();
+}
+
+std::vector<Variant> Variants::list() {
+  const Lock lock(mutex_);
+  std::vector<Variant> all;
+  for (const std::shared_ptr<Entry>& entry : entries_) {
+    if (entry->launches < launches_to_compile) continue;
+    std::vector<std::string> constants;
+    constants.reserve(entry->constants.size());
+    for (const backend::Constant& one : entry->constants)
+      constants.push_back(describe(*generic_, one));
+    all.push_back({fmt::format("{}", fmt::join(constants, ", ")),
+                   entry->stage == Stage::in_use    ? Variant::State::in_use
+                   : entry->stage == Stage::dropped ? Variant::State::dropped
+                                                    : Variant::State::pending,
+                   entry->speedup, entry->reason});
+  }
+  return all;
+}
+
+}  // namespace kerf::detail
