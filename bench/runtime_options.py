@@ -96,7 +96,7 @@ def write_requests(trace: Path) -> Path:
 def arena(_rounds: int) -> Iterator[Row]:
     sizes = ["Alive, MiB", "Caching, over that", "Arena, over that", "Less waste", "First step"]
     yield ["Steps", "Allocations", *sizes, "Planning, ms"]
-    inputs = ["prefill", "training", "recomputing", "accumulating", "long"]
+    inputs = ["prefill", "training", "recomputing", "accumulating", "long", "deep", "random"]
     for name in ("h100_bert_small", "v100_resnet50_before", "v100_resnet50_after", "v100_nccl_large"):
         trace = LARGE.with_name(f"{name}.json.gz")
         inputs += [str(write_requests(trace))] if trace.exists() else []
@@ -115,16 +115,21 @@ def arena(_rounds: int) -> Iterator[Row]:
         ]
 
 
+def middle_and_tail(times: list[float]) -> tuple[float, float]:
+    return median(times), quantiles(times, n=100, method="inclusive")[-1]
+
+
 def priorities(rounds: int) -> Iterator[Row]:
     ways = ["Alone, ms", "First come, ms", "Ranked, ms"]
     yield ["Driver", "Pauses", *ways, "p99 gain", "Median over alone", "Idle time used"]
     for driver in DRIVERS:
         for pauses in ("regular", "random"):
             found = figures(driver, "priorities", pauses, rounds)
-            alone, first_come, ranked = (
-                (median(times), quantiles(times, n=100, method="inclusive")[-1])
-                for times in (found[f"{way}_latencies"] for way in ("alone", "first_come", "ranked"))
+            paused, awake, first_come, ranked = (
+                middle_and_tail(found[f"{way}_latencies"])
+                for way in ("alone", "awake", "first_come", "ranked")
             )
+            alone = min(paused, awake)
             runs = zip(found["ranked"], found["ranked_requests"], strict=True)
             idle = [time - requests * alone[0] for time, requests in runs]
             yield [

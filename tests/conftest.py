@@ -34,3 +34,12 @@ def cuda_driver(cpu_drivers):
         pytest.skip("built without the CUDA toolkit")
     Path("libcuda.so.1").symlink_to(driver)
     return {"LD_LIBRARY_PATH": os.getcwd(), "KERF_DEVICE": "cuda"}
+
+
+@pytest.fixture
+def emulated_cuda(cuda_driver):
+    """The same, with kernels that run."""
+    from harness import BUILD
+    from nested import EMULATOR
+
+    return cuda_driver | EMULATOR | {"KERF_NVRTC": str(BUILD / "tests/libnvrtc_source.so")}

@@ -8,6 +8,20 @@
 namespace figures {
 namespace {
 
+// Up to a thousand of any size are alive, and any of them may end next.
+std::vector<Request> without_pattern(std::mt19937& random) {
+  std::vector<Request> step;
+  std::vector<std::size_t> alive(1000);
+  for (std::size_t buffer = 1; buffer <= 100'000; ++buffer) {
+    const std::size_t ended = std::exchange(alive[random() % alive.size()], buffer);
+    if (ended != 0) step.push_back({ended, 0});
+    step.push_back({buffer, 1 + random() % (std::uint64_t{4096} << random() % 11)});
+  }
+  for (const std::size_t buffer : alive) step.push_back({buffer, 0});
+  step.emplace_back();
+  return step;
+}
+
 std::vector<Request> requests_for(const std::string& which, unsigned steps) {
   using Mode = Transformer::Mode;
   std::vector<std::uint64_t> lengths(180);
@@ -20,6 +34,8 @@ std::vector<Request> requests_for(const std::string& which, unsigned steps) {
   if (which == "recomputing") step = model.step(Mode::recomputing, {1000});
   if (which == "accumulating") step = model.step(Mode::training, {700, 1000, 450, 900});
   if (which == "long") step = model.step(Mode::recomputing, lengths);
+  if (which == "deep") step = Transformer({2800, 64, 2, 0, 1000}).step(Mode::training, {100});
+  if (which == "random") step = without_pattern(random);
   std::vector<Request> all;
   for (unsigned index = 0; index < steps; ++index) all.insert(all.end(), step.begin(), step.end());
   if (!all.empty()) return all;

@@ -62,6 +62,10 @@ void priorities(const Job& job) {
   };
   const auto alone = [&] {
     for (int i = 0; i < 40; ++i) serve(plain[0], found["alone_latencies"]);
+    // A device may be slow to wake, which other work would spare it.
+    for (int i = 0; i < 40; ++i)
+      found["awake_latencies"].push_back(
+          time_of([&] { request(plain[0], few), plain[0].finish(); }));
     return checked(plain[1], work(plain[1]));
   };
   interleave(job.rounds, {{"alone", alone},

@@ -36,7 +36,8 @@ class Arena {
   Arena() = default;
   explicit Arena(const Stream& stream);
 
-  // Its contents are undefined. One that the plan did not foresee comes from elsewhere.
+  // Its contents are undefined. One that the plan did not foresee comes from elsewhere. Until there
+  // is a plan, this may wait for the stream.
   template <class T>
   Buffer<T> buffer(std::size_t count) const {
     return detail::Inside::buffer<T>(allocate(count, sizeof(T)));

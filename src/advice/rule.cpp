@@ -44,7 +44,7 @@ std::vector<Duration> Run::times_alone() const {
   return alone;
 }
 
-std::string Run::say(const Remedy& remedy) const {
+std::string Run::say(const Remedy& remedy, std::string_view in_libkerf) const {
   using trace::Api;
   const Api api = facts().api;
   std::string own = from_pytorch && *remedy.pytorch != 0 ? remedy.pytorch
@@ -58,7 +58,10 @@ std::string Run::say(const Remedy& remedy) const {
       for (std::size_t at = 0; (at = own.find(from, at)) != own.npos;) own.replace(at, 4, to);
     }
   }
-  return own.empty() ? remedy.general : fmt::format("{} {}", remedy.general, own);
+  std::string all = own.empty() ? remedy.general : fmt::format("{} {}", remedy.general, own);
+  if (!in_libkerf.empty() && !from_pytorch && api != Api::hip)
+    all += fmt::format(" In libkerf, {}.", in_libkerf);
+  return all;
 }
 
 double groups_of(const trace::Shape& shape) {

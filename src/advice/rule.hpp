@@ -50,7 +50,8 @@ struct Run {
   trace::Duration short_kernel() const;
   // For each item, the time in which nothing else ran; with sampling, for those that it stands for.
   std::vector<trace::Duration> times_alone() const;
-  std::string say(const Remedy& remedy) const;
+  // `in_libkerf` is the option that does it, for a program that could use that.
+  std::string say(const Remedy& remedy, std::string_view in_libkerf = {}) const;
 };
 
 // A finding, or what the rule lacks, or neither.

@@ -34,6 +34,8 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
     std::size_t staged = 0;
     const Program* last_kernel = nullptr;
 
+    std::uint64_t number() const { return number_; }
+
     void keep(Resource& resource) {
       if (resource.taken_by.load(std::memory_order_relaxed) != id_) [[unlikely]]
         take(resource);

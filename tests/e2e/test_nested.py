@@ -6,7 +6,7 @@ import re
 
 import pytest
 from harness import BUILD, ROOT, VALIDATION, conform, execute, kerf, profile
-from nested import EMULATOR, EXAMPLES, bring_kernels, check_example
+from nested import EXAMPLES, bring_kernels, check_example
 
 BOTH = pytest.mark.parametrize("device", ["vulkan", "opencl"])
 
@@ -14,11 +14,6 @@ BOTH = pytest.mark.parametrize("device", ["vulkan", "opencl"])
 @pytest.fixture(autouse=True)
 def kernels(cpu_drivers):
     bring_kernels()
-
-
-@pytest.fixture
-def emulated_cuda(cuda_driver):
-    return cuda_driver | EMULATOR | {"KERF_NVRTC": str(BUILD / "tests/libnvrtc_source.so")}
 
 
 @BOTH

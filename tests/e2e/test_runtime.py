@@ -42,7 +42,8 @@ def test_opencl_times_without_markers_on_intel():
 
 
 def test_cuda_conforms_with_the_real_nvrtc_and_a_stand_in_driver(cuda_driver):
-    _, passed = conform(BUILD, "--gtest_filter=-Atomics.*:Execution.*:Nested*", env=cuda_driver)
+    not_emulated = "--gtest_filter=-Atomics.*:Execution.*:Nested*:Slices.*:Variants.*"
+    _, passed = conform(BUILD, not_emulated, env=cuda_driver)
     assert "Compiler.CudaTakesTemplatesStructsAndItsOwnHeaders/cuda_0" in passed
     conform(BUILD, "--gtest_filter=Lost.*", env=cuda_driver | {"FAULT": "lost"})
 

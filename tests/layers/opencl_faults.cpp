@@ -58,6 +58,13 @@ void* get_function(cl_platform_id platform, const char* name) {
   return next.clGetExtensionFunctionAddressForPlatform(platform, name);
 }
 
+// PoCL takes a struct of any size. No test's has 12 bytes.
+cl_int set_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void* value) {
+  if (bytes == 12 && std::getenv("FAULT") == std::string_view("strict_sizes"))
+    return CL_INVALID_ARG_SIZE;
+  return next.clSetKernelArg(kernel, index, bytes, value);
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the loader fixes these names
@@ -77,6 +84,7 @@ extern "C" [[gnu::visibility("default")]] cl_int clInitLayer(cl_uint entries,
   std::memcpy(&next, target, *entries_out * sizeof(void*));
   table = next;
   table.clGetEventProfilingInfo = get_time;
+  table.clSetKernelArg = set_argument;
   table.clGetEventInfo = get_info;
   table.clGetDeviceInfo = describe;
   table.clGetExtensionFunctionAddressForPlatform = get_function;

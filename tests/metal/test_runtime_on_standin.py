@@ -11,7 +11,8 @@ ENV = {"KERF_DEVICE": "metal"}
 
 
 def test_the_host_side_conforms():
-    _, passed = conform(METAL, "--gtest_filter=-Atomics.*:Compiler.*:Execution.*:Nested*", env=ENV)
+    not_emulated = "--gtest_filter=-Atomics.*:Compiler.*:Execution.*:Nested*:Slices.*:Variants.*"
+    _, passed = conform(METAL, not_emulated, env=ENV)
     assert "Buffers.HoldWhatTheyWereGiven/metal_0_unmapped" in passed
 
 
@@ -31,6 +32,10 @@ def test_nested_launches_conform():
     conform(
         METAL, "--gtest_filter=Atomics.*:Nested.*:NestedFailures.*-*unmapped", env=ENV | EMULATOR
     )
+
+
+def test_the_options_that_need_kernels_conform():
+    conform(METAL, "--gtest_filter=NestedOverlap.*:Slices.*:Variants.*", env=ENV | EMULATOR)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -14,14 +14,20 @@ foreach(language comp cl cu metal)
 endforeach()
 kerf_add_texts(runtime_support ${texts} portable.kernel)
 
-add_executable(conformance conformance/benchmarks.cpp conformance/buffers.cpp conformance/events.cpp
-                           conformance/kernels.cpp conformance/launches.cpp conformance/main.cpp
-                           conformance/native.cpp conformance/nested.cpp
-                           conformance/nested_failures.cpp conformance/atomics.cpp)
+add_executable(
+  conformance
+  conformance/arenas.cpp conformance/atomics.cpp conformance/benchmarks.cpp conformance/buffers.cpp
+  conformance/events.cpp conformance/kernels.cpp conformance/launches.cpp conformance/main.cpp
+  conformance/native.cpp conformance/nested.cpp conformance/nested_failures.cpp
+  conformance/overlap.cpp conformance/paging.cpp conformance/priorities.cpp
+  conformance/variants.cpp)
 kerf_add_texts(conformance conformance/nested.kernel)
 target_link_libraries(conformance PRIVATE runtime runtime_support GTest::gtest ${CMAKE_DL_LIBS})
 
-add_executable(policy policy/cache.cpp policy/fake.cpp policy/streams.cpp policy/trials.cpp)
+add_executable(
+  policy
+  policy/cache.cpp policy/fake.cpp policy/memory.cpp policy/overlap.cpp policy/priorities.cpp
+  policy/streams.cpp policy/trials.cpp policy/variants.cpp)
 target_include_directories(policy PRIVATE ..)
 target_link_libraries(policy PRIVATE kerf_runtime probe GTest::gtest_main)
 

@@ -10,7 +10,7 @@ FIXED_ADDRESSES = ["setarch", "-R"]
 
 def test_the_policy():
     program = BUILD / "tests/runtime/policy"
-    options = ["--gtest_filter=Streams.*:Pool.*", "--gtest_repeat=10"]
+    options = ["--gtest_filter=Streams.*:Pool.*:Priorities.*:Variants.L*:Variants.O*", "--gtest_repeat=10"]
     result = execute(*FIXED_ADDRESSES, program, *options)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "[       OK ]" in result.stdout
@@ -21,7 +21,8 @@ def test_the_back_ends(device):
     env = {"KERF_DEVICE": device}
     conform(
         BUILD,
-        "--gtest_filter=Launches.*:Events.*:Benchmarks.*:NestedFailures.A*",
+        "--gtest_filter=Launches.*:Events.*:Benchmarks.*:NestedFailures.A*:"
+        "Paging.Random*:Priorities.*:Slices.*:Variants.AKernel*:Variants.Everything*",
         before=FIXED_ADDRESSES,
         env=env,
     )

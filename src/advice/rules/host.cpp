@@ -218,7 +218,8 @@ Outcome allocation_in_loop(const Run& run) {
                           "cudaMallocAsync takes from a pool, and does not wait.",
                           "Keep the buffers, or take them from an MTLHeap.",
                           "Drop empty_cache(), keep shapes fixed, or set expandable_segments:True "
-                          "in PYTORCH_CUDA_ALLOC_CONF."}),
+                          "in PYTORCH_CUDA_ALLOC_CONF."},
+                         "take them from a kerf::Arena"),
                  gaps.length, Confidence::high};
 }
 
@@ -240,7 +241,8 @@ Outcome compile_in_loop(const Run& run) {
                "general kernel runs.",
                "Keep the pipelines, and pass values that change as push constants.",
                "Keep the programs, and pass values that change as arguments, not with -D.", "",
-               "Keep the pipeline states."}),
+               "Keep the pipeline states."},
+              "pass them as kerf::constant(value)"),
       gaps.length, Confidence::high};
 }
 

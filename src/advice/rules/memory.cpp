@@ -108,7 +108,8 @@ Outcome blocking_copies(const Run& run) {
            "Copy on a transfer queue, and order it with a semaphore.",
            "Map a CL_MEM_ALLOC_HOST_PTR buffer as the source, and pass CL_FALSE on a second queue.",
            "Use cudaHostAlloc, and cudaMemcpyAsync on a second stream.", "Blit on a second queue.",
-           "Use pin_memory=True, and .to(device, non_blocking=True) on a second stream."}),
+           "Use pin_memory=True, and .to(device, non_blocking=True) on a second stream."},
+          "a kerf::PagedBuffer swaps contexts that way"),
       copies.lost, Confidence::high};
 }
 

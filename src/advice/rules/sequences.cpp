@@ -8,6 +8,8 @@
 namespace kerf::advice {
 namespace {
 
+constexpr std::string_view out_of_order = "set StreamOptions::out_of_order";
+
 using trace::Duration;
 using Chain = std::span<const Item>;
 
@@ -199,7 +201,8 @@ Outcome serial_small_kernels(const Run& run) {
                "Use an out-of-order queue with events, or several queues.",
                "Use several streams, or branches of a graph.",
                "Use an encoder of MTLDispatchTypeConcurrent, with barriers only where needed.",
-               "Batch them into one op, or use several streams."}),
+               "Batch them into one op, or use several streams."},
+              out_of_order),
       gain, Confidence::low};
 }
 
@@ -222,7 +225,8 @@ Outcome serializing_barriers(const Run& run) {
       run.say({"Put a barrier only before work that touches what earlier work writes, and group "
                "independent dispatches between two.",
                "Track the ranges that each dispatch reads and writes.",
-               "Use events in place of clEnqueueBarrierWithWaitList."}),
+               "Use events in place of clEnqueueBarrierWithWaitList."},
+              out_of_order),
       idle, Confidence::low};
 }
 

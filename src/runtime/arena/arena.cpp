@@ -52,7 +52,7 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
     ++step_;
     clock_ = 0;
     last_ = std::exchange(now_, {});
-    const bool plans = !record.empty() && should_plan();
+    const bool plans = !record.empty() && should_plan(record);
     if (layout_) layout_->plan.begin_step();
     if (plans) replan(lock, std::move(record));
     note_peaks();
@@ -142,8 +142,12 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
 
   Spare spare_for(Lock& lock, std::uint64_t bytes) {
     if (const auto best = spares_.lower_bound(bytes);
-        best != spares_.end() && best->first <= 2 * bytes)
+        best != spares_.end() && best->first <= bytes + bytes / 4)
       return spares_.extract(best).mapped();
+    // Or the step that is recorded could need far more than those that follow it.
+    const std::uint64_t needed = std::max(now_.peak_live_bytes, live_bytes_ + bytes);
+    if (!layout_ && !spares_.empty() && *held_bytes_ + bytes > needed + needed / 8)
+      free_spares(lock);
     try {
       return {make_block(bytes), {held_bytes_, bytes}};
     } catch (const Error& error) {
@@ -153,10 +157,12 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
     return {make_block(bytes), {held_bytes_, bytes}};
   }
 
-  // After two steps in a row off the plan, or every other one, and more slowly each time.
-  bool should_plan() {
+  // After two steps in a row off the plan, or every other one, and more slowly each time. At once
+  // for sizes that grow, since each such plan leaves room for more.
+  bool should_plan(const std::vector<Lifetime>& step) {
     strays_ = std::exchange(strayed_, false) ? strays_ + 2 : std::max(strays_ - 1, 0);
-    return !layout_ || strays_ >= 2 << std::min<std::uint64_t>(plans_, 8);
+    return !layout_ || layout_->plan.is_outgrown_by(step) ||
+           strays_ >= 2 << std::min<std::uint64_t>(plans_, 8);
   }
 
   void replan(Lock& lock, std::vector<Lifetime> record) {

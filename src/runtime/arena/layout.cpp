@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 namespace kerf::detail {
 namespace {
@@ -40,6 +41,9 @@ class Occupancy {
  public:
   explicit Occupancy(std::uint32_t moments)
       : leaves_(std::bit_ceil(moments)), nodes_(2 * leaves_) {}
+
+  // A measure of its work so far that is the same on every machine.
+  std::uint64_t steps() const { return steps_; }
 
   void clear() {
     for (Node& node : nodes_) {
@@ -91,24 +95,27 @@ class Occupancy {
     }
   }
 
+  // One that has just been in the way is the likeliest to be so again, and moves to the front.
   std::uint64_t lowest_room(std::uint64_t bytes) {
     std::uint64_t offset = 0;
-    for (std::size_t at = 0, agreeing = 0; agreeing < cursors_.size(); ++agreeing) {
+    for (std::size_t at = 0; at < cursors_.size(); ++at, ++steps_) {
       std::span<const Spans::Span>& rest = cursors_[at];
-      if (!rest.empty() && rest.front().end <= offset) {
-        rest = {std::partition_point(rest.begin(), rest.end(),
-                                     [&](const Spans::Span& one) { return one.end <= offset; }),
-                rest.end()};
+      const std::uint64_t before = offset;
+      for (std::size_t leap = 1; leap > 0 && !rest.empty();) {
+        const bool is_below = leap <= rest.size() && rest[leap - 1].end <= offset;
+        if (is_below) rest = rest.subspan(leap);
+        leap = is_below ? 2 * leap : leap / 2;
       }
-      for (; !rest.empty() && rest.front().begin < offset + bytes; rest = rest.subspan(1)) {
+      for (; !rest.empty() && rest.front().begin < offset + bytes; rest = rest.subspan(1), ++steps_)
         offset = rest.front().end;
-        agreeing = 0;
-      }
-      if (++at == cursors_.size()) at = 0;
+      if (offset == before) continue;
+      const auto found = cursors_.begin() + static_cast<std::ptrdiff_t>(std::exchange(at, 0));
+      std::rotate(cursors_.begin(), found, found + 1);
     }
     return offset;
   }
 
+  std::uint64_t steps_ = 0;
   std::size_t leaves_;
   std::vector<Node> nodes_;
   std::vector<Node*> within_;
@@ -152,13 +159,12 @@ class Search {
         moments_(shorten_time(lives_)),
         bound_(most_alive(lives_, moments_)),
         occupancy_(moments_),
-        tries_left_(std::clamp<std::size_t>(300'000 / lives_.size(), 3, 200)),
         order_(lives_.size()),
         offsets_(lives_.size()) {}
 
   std::vector<std::uint64_t> run() {
     // How much its size and its length count towards going early.
-    for (const auto& [size, length] : {std::pair(0.001, 1.0), {1.0, 0.001}, {1.0, 1.0}}) {
+    for (const auto& [size, length] : {std::pair(1.0, 0.001), {0.001, 1.0}, {1.0, 1.0}}) {
       std::vector<double> ranks;
       ranks.reserve(lives_.size());
       for (const Lifetime& life : lives_) {
@@ -179,7 +185,11 @@ class Search {
   }
 
  private:
-  bool is_done() const { return tries_left_ == 0 || best_top_ <= bound_ + bound_ / 200; }
+  bool is_done() const {
+    constexpr std::uint64_t most_steps = 20'000'000;
+    return tries_left_ == 0 || occupancy_.steps() > most_steps ||
+           best_top_ <= bound_ + bound_ / 200;
+  }
 
   void attempt(const std::vector<double>& ranks) {
     --tries_left_;
@@ -199,7 +209,7 @@ class Search {
   std::uint32_t moments_;
   std::uint64_t bound_;
   Occupancy occupancy_;
-  std::size_t tries_left_;
+  unsigned tries_left_ = 100;
   std::vector<std::size_t> order_;
   std::vector<std::uint64_t> offsets_;
   std::uint64_t best_top_ = ~std::uint64_t{0};

@@ -46,6 +46,12 @@ void Plan::place_all(std::uint64_t largest_block) {
   }
 }
 
+bool Plan::is_outgrown_by(const std::vector<Lifetime>& step) const {
+  const auto fits = [](const Lifetime& a, const Lifetime& b) { return a.bytes <= b.bytes; };
+  return by_turn_ && step.size() == lives_.size() &&
+         !std::equal(step.begin(), step.end(), lives_.begin(), fits);
+}
+
 void Plan::begin_step() {
   turn_ = 0;
   for (auto& [bytes, row] : by_size_) row.next = 0;

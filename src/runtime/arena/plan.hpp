@@ -30,6 +30,9 @@ class Plan {
   // One, unless that would be too large.
   const std::vector<std::uint64_t>& block_bytes() const { return block_bytes_; }
 
+  // Sizes vary, and this step is like the others but for one that is larger.
+  bool is_outgrown_by(const std::vector<Lifetime>& step) const;
+
   void begin_step();
   // Never a place that overlaps one that is taken.
   Answer take(std::uint64_t bytes);

@@ -2,60 +2,53 @@
 
 namespace kerf::detail {
 
-Hazards::Ranges::iterator Hazards::first_after(Ranges& ranges, std::uint64_t byte) {
-  return std::partition_point(ranges.begin(), ranges.end(),
-                              [&](const Range& range) { return range.end <= byte; });
-}
-
 Stamp Hazards::before(std::span<const Use> uses) {
   Stamp all{};
   asked_.clear();
   for (const Use& use : uses) {
-    Ranges& ranges = *asked_.emplace_back(&spaces_[use.space]);
-    for (auto at = first_after(ranges, use.begin); at != ranges.end() && at->begin < use.end; ++at)
-      join(all, use.writes ? at->used : at->written);
+    Ranges& ranges = *asked_.emplace_back(&(*spaces_)[use.space]);
+    for (auto at = ranges.upper_bound(use.begin); at != ranges.end() && at->second.begin < use.end;
+         ++at)
+      join(all, use.writes ? at->second.used : at->second.written);
   }
   return all;
 }
 
 void Hazards::note(std::span<const Use> uses, const Stamp& stamp) {
-  for (std::size_t index = 0; index < uses.size(); ++index) {
-    if (asked_[index]->empty()) filled_.push_back(asked_[index]);
+  for (std::size_t index = 0; index < uses.size(); ++index)
     note(*asked_[index], uses[index], stamp);
-  }
-}
-
-std::size_t Hazards::cut_at(Ranges& ranges, std::uint64_t byte) {
-  auto at = first_after(ranges, byte);
-  if (at != ranges.end() && at->begin < byte) {
-    Range head = *at;
-    head.end = at->begin = byte;
-    at = ranges.insert(at, head) + 1;
-  }
-  return static_cast<std::size_t>(at - ranges.begin());
 }
 
 void Hazards::note(Ranges& ranges, const Use& use, const Stamp& stamp) {
-  const auto first = static_cast<std::ptrdiff_t>(cut_at(ranges, use.begin));
-  const auto count = static_cast<std::ptrdiff_t>(cut_at(ranges, use.end)) - first;
-  auto at = ranges.begin() + first;
-  if (use.writes) {
-    at = count == 0 ? ranges.insert(at, Range{}) : ranges.erase(at, at + count - 1);
-    *at = {use.begin, use.end, stamp, stamp};
-    return;
+  auto at = ranges.upper_bound(use.begin);
+  const auto cut_at = [&](std::uint64_t byte) {
+    const auto head = ranges.emplace_hint(at, byte, at->second);
+    at->second.begin = byte;
+    return head;
+  };
+  if (at != ranges.end() && at->second.begin < use.begin) cut_at(use.begin);
+  for (std::uint64_t byte = use.begin; true; ++at) {
+    if (at == ranges.end() || at->second.begin > byte) {
+      const std::uint64_t end = at == ranges.end() ? use.end : std::min(at->second.begin, use.end);
+      at = ranges.emplace_hint(at, end, Range{byte});
+    } else if (at->first > use.end) {
+      at = cut_at(use.end);
+    }
+    join(at->second.used, stamp);
+    byte = at->first;
+    if (byte == use.end) break;
   }
-  for (std::uint64_t byte = use.begin; byte < use.end; byte = at++->end) {
-    const std::uint64_t next = at == ranges.end() ? use.end : std::min(at->begin, use.end);
-    if (next > byte) at = ranges.insert(at, {byte, next});
-    join(at->used, stamp);
-  }
+  if (!use.writes) return;
+  // A write leaves one range, which keeps them few.
+  while (at->second.begin > use.begin)
+    at->second.begin = ranges.extract(std::prev(at)).mapped().begin;
+  at->second.written = at->second.used = stamp;
 }
 
 void Hazards::clear() {
-  for (Ranges* ranges : filled_) ranges->clear();
-  filled_.clear();
-  constexpr std::size_t most_spaces = 4096;
-  if (spaces_.size() > most_spaces) spaces_.clear();
+  spaces_.reset();
+  memory_.release();
+  spaces_.emplace(&memory_);
 }
 
 }  // namespace kerf::detail

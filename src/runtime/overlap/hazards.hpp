@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
+#include <memory_resource>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -40,21 +42,19 @@ class Hazards {
  private:
   struct Range {
     std::uint64_t begin = 0;
-    std::uint64_t end = 0;
     Stamp written{};
     Stamp used{};
   };
-  // Sorted, and apart.
-  using Ranges = std::vector<Range>;
+  // By their ends. They do not overlap.
+  using Ranges = std::pmr::map<std::uint64_t, Range>;
+  using Spaces = std::pmr::unordered_map<const void*, Ranges>;
 
-  static Ranges::iterator first_after(Ranges& ranges, std::uint64_t byte);
-  // Returns the index of the first range from that byte on.
-  static std::size_t cut_at(Ranges& ranges, std::uint64_t byte);
   static void note(Ranges& ranges, const Use& use, const Stamp& stamp);
 
-  // Empty ones stay, so that the same buffers need no allocation in the next window.
-  std::unordered_map<const void*, Ranges> spaces_;
-  std::vector<Ranges*> filled_;
+  // Enough for a usual window, which then allocates nothing.
+  std::vector<std::byte> room_ = std::vector<std::byte>(256 << 10);
+  std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
+  std::optional<Spaces> spaces_{&memory_};
   std::vector<Ranges*> asked_;
 };
 

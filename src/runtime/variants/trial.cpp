@@ -30,8 +30,7 @@ std::vector<Snapshot::Part> Snapshot::parts_of(std::span<const Argument> argumen
 
 std::shared_ptr<Snapshot> Snapshot::take(StreamState& stream, const Grid& grid,
                                          std::span<const Argument> arguments) {
-  const auto made = std::make_shared<Snapshot>(grid);
-  if (stream.options().priority == Priority::background) made->priority_ = Priority::background;
+  const auto made = std::make_shared<Snapshot>(stream.shared_from_this(), grid);
   made->parts_ = parts_of(arguments);
   std::size_t bytes = 0;
   for (const Part& part : made->parts_) bytes += part.end - part.begin;
@@ -57,7 +56,8 @@ std::shared_ptr<Snapshot> Snapshot::take(StreamState& stream, const Grid& grid,
     }
     made->arguments_.push_back(one);
   }
-  stream.add(made, [&](StreamState::Batch& batch) {
+  stream.add([&](StreamState::Batch& batch) {
+    made->batch_ = batch.number();
     for (const Part& part : made->parts_) {
       if (part.begin == part.end) continue;
       batch.keep(*part.source);
@@ -69,7 +69,10 @@ std::shared_ptr<Snapshot> Snapshot::take(StreamState& stream, const Grid& grid,
 }
 
 bool Snapshot::agrees(Program& generic, Program& variant) const {
-  Stream stream = Access::device(*generic.device).stream({.priority = priority_});
+  stream_->wait(batch_);
+  const bool yields = stream_->options().priority != Priority::normal;
+  Stream stream = Access::device(*generic.device)
+                      .stream({.priority = yields ? Priority::background : Priority::normal});
   std::vector<Buffer<std::byte>> written;
   for (const Part& part : parts_) {
     if (part.is_written)

@@ -6,19 +6,18 @@
 namespace kerf::detail {
 
 // A launch with a copy of all that it uses, taken in the stream's order.
-class Snapshot final : public Verdict {
+class Snapshot {
  public:
   // Throws Error if that would take too much of the device's memory.
   static std::shared_ptr<Snapshot> take(StreamState& stream, const Grid& grid,
                                         std::span<const Argument> arguments);
 
-  // Once it is over, on a stream of its own. This is also the variant's first launch, at which
-  // some drivers compile.
+  // Waits for the copy, and runs both on a stream of its own. This is also the variant's first
+  // launch, at which some drivers compile.
   bool agrees(Program& generic, Program& variant) const;
 
-  explicit Snapshot(const Grid& grid) : grid_(grid) {}
-  void conclude(std::span<const std::uint64_t> /*ticks*/) override {}
-  void abandon() noexcept override {}
+  Snapshot(std::shared_ptr<StreamState> stream, const Grid& grid)
+      : stream_(std::move(stream)), grid_(grid) {}
 
  private:
   // Views that overlap share one, so that their copies do.
@@ -32,8 +31,9 @@ class Snapshot final : public Verdict {
 
   static std::vector<Part> parts_of(std::span<const Argument> arguments);
 
+  std::shared_ptr<StreamState> stream_;
+  std::uint64_t batch_ = 0;
   Grid grid_;
-  Priority priority_ = Priority::normal;
   std::vector<Part> parts_;
   std::vector<Argument> arguments_;
   std::vector<std::vector<std::byte>> values_;

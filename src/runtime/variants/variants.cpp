@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <future>
 
 #include "runtime/launching.hpp"
 #include "runtime/variants/trial.hpp"
@@ -56,13 +57,7 @@ void Variants::launch(StreamState& stream, const Grid& grid, std::span<const Arg
                                  })));
       break;
     case Stage::compiled:
-      entry->stage = Stage::working;
-      lock.unlock();
-      lock = attempt(*entry, Stage::copied,
-                     [&] { entry->snapshot = Snapshot::take(stream, grid, arguments); });
-      break;
-    case Stage::copied:
-      if (entry->snapshot->over) start_checking(entry);
+      start_checking(lock, entry, [&] { return Snapshot::take(stream, grid, arguments); });
       break;
     case Stage::timing:
       timing = next_timing(*entry);
@@ -116,17 +111,16 @@ std::shared_ptr<Variants::Entry> Variants::entry_for(std::span<const Argument> a
   return *found;
 }
 
-Variants::Lock Variants::attempt(Entry& entry, Stage next, const std::function<void()>& work) {
+void Variants::attempt(Entry& entry, Stage next, const std::function<void()>& work) {
   std::optional<std::string> failure;
   try {
     work();
   } catch (const std::exception& error) {
     failure = error.what();
   }
-  Lock lock(mutex_);
+  const Lock lock(mutex_);
   entry.stage = next;
   if (failure) drop(entry, *failure);
-  return lock;
 }
 
 void Variants::start_compiling(const std::shared_ptr<Entry>& entry, std::size_t parameters) {
@@ -145,18 +139,24 @@ void Variants::start_compiling(const std::shared_ptr<Entry>& entry, std::size_t 
   if (job_.try_start(compile)) entry->stage = Stage::working;
 }
 
-void Variants::start_checking(const std::shared_ptr<Entry>& entry) {
-  const auto check = [this, entry] {
+void Variants::start_checking(Lock& lock, const std::shared_ptr<Entry>& entry,
+                              std::function<std::shared_ptr<Snapshot>()> take) {
+  std::packaged_task<std::shared_ptr<Snapshot>()> taking(std::move(take));
+  const auto check = [this, entry, snapshot = taking.get_future().share()] {
     attempt(*entry, Stage::timing, [&] {
-      // Both are freed here, and not under the lock.
-      const std::shared_ptr<Snapshot> snapshot = std::move(entry->snapshot);
+      // If it fails it is freed here, and not under the lock.
       std::shared_ptr<Program> variant = std::move(entry->program);
-      if (!snapshot->agrees(*generic_, *variant))
+      if (!snapshot.get()->agrees(*generic_, *variant))
         throw Error("its results differ from the generic kernel's");
       entry->program = std::move(variant);
     });
   };
-  if (job_.try_start(check)) entry->stage = Stage::working;
+  // The job comes first, so that no copy has to wait for one.
+  if (!job_.try_start(check)) return;
+  entry->stage = Stage::working;
+  lock.unlock();
+  taking();
+  lock.lock();
 }
 
 std::shared_ptr<Timing> Variants::next_timing(Entry& entry) {

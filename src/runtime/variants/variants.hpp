@@ -24,7 +24,7 @@ class Variants {
   std::vector<Variant> list();
 
  private:
-  enum class Stage { counting, working, compiled, copied, timing, in_use, dropped };
+  enum class Stage { counting, working, compiled, timing, in_use, dropped };
 
   struct Entry {
     std::vector<backend::Constant> constants;
@@ -32,7 +32,6 @@ class Variants {
     unsigned launches = 0;
     std::uint64_t latest_launch = 0;
     std::shared_ptr<Program> program{};
-    std::shared_ptr<Snapshot> snapshot{};
     std::vector<std::shared_ptr<Timing>> timings{};
     double speedup = 0;
     std::string reason{};
@@ -43,13 +42,15 @@ class Variants {
   // Null if none of the constants is steady, or there is no room.
   std::shared_ptr<Entry> entry_for(std::span<const Argument> arguments);
   void start_compiling(const std::shared_ptr<Entry>& entry, std::size_t parameters);
-  void start_checking(const std::shared_ptr<Entry>& entry);
+  // It lets go of the lock to call `take`.
+  void start_checking(Lock& lock, const std::shared_ptr<Entry>& entry,
+                      std::function<std::shared_ptr<Snapshot>()> take);
   // Null once enough have been timed. It judges the variant when they are all over.
   static std::shared_ptr<Timing> next_timing(Entry& entry);
   static void drop(Entry& entry, std::string reason);
 
-  // Runs `work` without the lock, and drops the variant if that throws. Returns with the lock.
-  Lock attempt(Entry& entry, Stage next, const std::function<void()>& work);
+  // On the job's thread. Drops the variant if `work` throws.
+  void attempt(Entry& entry, Stage next, const std::function<void()>& work);
 
   const std::shared_ptr<Program> generic_;
   const Recipe recipe_;

@@ -65,6 +65,12 @@ struct ComputeEncoder : Encoder {
     return resource == nullptr ? "nil" : text_of(as<Buffer>(resource).label);
   }
 
+  // A concurrent encoder runs those since its last barrier backwards, which shows a missing one.
+  void add(std::function<void()> command) {
+    if (dispatch_type == 0) since_barrier = 0;
+    pass->commands.insert(pass->commands.end() - since_barrier++, std::move(command));
+  }
+
   void dispatch(Index groups_in_grid, Index group = 0) {
     require(state.contains("pipeline0"), "a dispatch has a pipeline");
     require(buffers[0].buffer != nullptr && state.contains("buffer1"),
@@ -73,7 +79,7 @@ struct ComputeEncoder : Encoder {
     open().nanoseconds += 1000 * groups_in_grid;
     pass->writes.push_back(buffers[0].buffer);
     if (const std::string name = state["pipeline0"]; is_host_kernel(name)) {
-      pass->commands.emplace_back([name, bound = buffers, threads = groups_in_grid * group] {
+      add([name, bound = buffers, threads = groups_in_grid * group] {
         std::array<std::uintptr_t, 4> arguments{};
         for (const auto& [slot, binding] : bound) {
           arguments.at(slot) =
@@ -95,7 +101,7 @@ struct ComputeEncoder : Encoder {
   void emulate(Size groups_given, Size group, const Binding& grid) {
     require(grid.offset % 4 == 0, "a grid's words are aligned");
     open().nanoseconds += 1000;
-    pass->commands.emplace_back([=, entry = emulated, bound = buffers]() mutable {
+    add([=, entry = emulated, bound = buffers]() mutable {
       const auto narrow = [](Size size) {
         return emulator::Three{unsigned(size.x), unsigned(size.y), unsigned(size.z)};
       };
@@ -122,6 +128,7 @@ struct ComputeEncoder : Encoder {
   std::map<std::string, std::string> state;
   std::map<Index, Binding> buffers;
   const emulator::Entry* emulated = nullptr;
+  std::ptrdiff_t since_barrier = 0;
 };
 
 void each(Range range, auto&& set) {
@@ -220,7 +227,7 @@ void define_compute() {
           })
       .on("useHeap:", [](Self& self, Handle* heap) { self.set("heap", 0, Self::name(heap)); })
       .on("aMethodOfALaterMacOS", [](Self& self) { return self.dispatch_type; })
-      .on("memoryBarrierWithScope:", [](Self& self) { self.open(); })
+      .on("memoryBarrierWithScope:", [](Self& self) { self.open(), self.since_barrier = 0; })
       .on("sampleCountersInBuffer:atSampleIndex:withBarrier:",
           [](Self&) { require(false, "Apple's GPUs take no samples between dispatches"); })
       .on("dispatchThreadgroups:threadsPerThreadgroup:",

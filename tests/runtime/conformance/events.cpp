@@ -191,10 +191,16 @@ TEST_P(Events, MisuseIsAClearError) {
 // For a driver that plays FAULT=lost, and fails every wait.
 CONFORMANCE_SUITE(Lost, false);
 
+TEST_P(Lost, AStreamWithOptionsFailsToo) {
+  if (!plays("lost")) GTEST_SKIP() << "no driver plays a lost device";
+  const auto data = device.buffer<std::uint32_t>(64);
+  Stream own = device.stream({.out_of_order = true, .priority = Priority::background});
+  own.zero(data);
+  EXPECT_FAILS(device_lost, "is lost", own.finish());
+}
+
 TEST_P(Lost, EveryWaiterFails) {
-  const char* fault = std::getenv("FAULT");
-  if (fault == nullptr || fault != std::string_view("lost"))
-    GTEST_SKIP() << "no driver plays a lost device";
+  if (!plays("lost")) GTEST_SKIP() << "no driver plays a lost device";
   const auto data = device.buffer<std::uint32_t>(64);
   const Event event = device.event();
   std::promise<Cause> told;

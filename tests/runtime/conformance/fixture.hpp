@@ -23,6 +23,9 @@ std::vector<Target> targets(bool both_ways);
 std::string name_of(const testing::TestParamInfo<Target>& target);
 std::ostream& operator<<(std::ostream& out, const Target& target);
 
+// Whether a stand-in or a layer has been told to have this fault.
+bool plays(std::string_view fault);
+
 Words counting(std::size_t count);
 Words churned(Words words, std::uint32_t rounds, std::uint32_t amount);
 

@@ -27,6 +27,11 @@ std::string name_of(const testing::TestParamInfo<Target>& target) {
 
 std::ostream& operator<<(std::ostream& out, const Target& target) { return out << target.id; }
 
+bool plays(std::string_view fault) {
+  const char* asked = std::getenv("FAULT");
+  return asked != nullptr && asked == fault;
+}
+
 Words counting(std::size_t count) {
   Words words(count);
   std::iota(words.begin(), words.end(), 1);

@@ -25,18 +25,28 @@ struct Batch : backend::Batch {
     script.change([](Counts& counts) { ++counts.batches_made; });
   }
 
-  void begin() override { launches = 0; }
+  void begin() override {
+    launches = 0;
+    work.assign(1, 0);
+  }
   void follow(const backend::Batch& other) override {
     script.change([&](Counts& counts) {
       counts.followed.push_back(static_cast<const Batch&>(other).number);
     });
   }
-  void launch(const backend::Launch& /*launch*/) override { ++launches; }
+  void launch(const backend::Launch& launch) override {
+    ++launches;
+    const std::size_t which = launch.program.native == nullptr ? 0 : 1;
+    script.change([&](Counts& counts) {
+      ++counts.launches[which];
+      work.back() += counts.launch_ticks[which];
+    });
+  }
   void copy(backend::Place /*from*/, backend::Place /*to*/, std::size_t /*bytes*/) override {
     script.change([](Counts& counts) { ++counts.copies; });
   }
   void zero(backend::Place /*place*/, std::size_t /*bytes*/) override {}
-  void mark() override {}
+  void mark() override { work.push_back(0); }
   void native(const std::function<void(void*)>& encode) override { encode(this); }
 
   void submit() override {
@@ -59,8 +69,10 @@ struct Batch : backend::Batch {
 
   void collect(std::span<std::uint64_t> ticks) override {
     script.change([&](Counts& counts) {
-      for (std::uint64_t& tick : ticks)
-        tick = std::exchange(counts.ticks, counts.ticks + counts.step);
+      for (std::size_t mark = 0; mark < ticks.size(); ++mark) {
+        counts.ticks += work[mark];
+        ticks[mark] = std::exchange(counts.ticks, counts.ticks + counts.step);
+      }
     });
   }
 
@@ -72,6 +84,8 @@ struct Batch : backend::Batch {
   Script& script;
   unsigned launches = 0;
   std::size_t number = 0;
+  // The ticks before each mark.
+  std::vector<std::uint64_t> work;
 };
 
 struct Queue : backend::Queue {
@@ -95,10 +109,17 @@ struct Fake : backend::Device {
     return std::make_shared<Memory>(script, bytes);
   }
   std::string compiler() override { return "fake"; }
-  std::string translate(const backend::Source& source) override { return source.text; }
-  std::shared_ptr<backend::Program> load(const std::string& /*code*/,
+  std::string translate(const backend::Source& source) override {
+    script.change([](Counts& counts) { ++counts.compiles; });
+    script.await([](const Counts& counts) { return !counts.holds_compiler; });
+    return source.text;
+  }
+  std::shared_ptr<backend::Program> load(const std::string& code,
                                          const KernelOptions& /*options*/) override {
-    return std::make_shared<backend::Program>();
+    const auto made = std::make_shared<backend::Program>();
+    made->name = "k";
+    if (code.find("kerf_constant") != std::string::npos) made->native = this;
+    return made;
   }
   std::unique_ptr<backend::Queue> make_queue(const StreamOptions& /*options*/) override {
     return std::make_unique<Queue>(script);

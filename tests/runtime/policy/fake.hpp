@@ -31,6 +31,12 @@ class Script {
     // What the next mark reads, and how much more the one after it.
     std::uint64_t ticks = 1000;
     std::uint64_t step = 100;
+    // Compiles wait while it is set.
+    bool holds_compiler = false;
+    unsigned compiles = 0;
+    // Of the generic kernel and of its variants: how many, and the ticks that each takes.
+    std::array<unsigned, 2> launches{};
+    std::array<std::uint64_t, 2> launch_ticks{};
   };
 
   template <class Change>

@@ -1,0 +1,121 @@
+#include <random>
+
+#include "runtime/conformance/fixture.hpp"
+
+namespace conformance {
+namespace {
+
+CONFORMANCE_SUITE(Paging, true);
+
+constexpr std::size_t page = 256;
+
+Words contents(Stream& stream, const PagedBuffer<std::uint32_t>& paged, const Context& context) {
+  Words all;
+  for (const auto [first, count] : context.runs()) {
+    const Words part = stream.read(paged.buffer().view(first, count));
+    all.insert(all.end(), part.begin(), part.end());
+  }
+  return all;
+}
+
+// Both sides are too small for all, and nothing is waited for until the end.
+TEST_P(Paging, RandomTurnsKeepEveryContext) {
+  for (unsigned seed = 0; seed < 4; ++seed) {
+    Stream own = device.stream({.out_of_order = seed % 2 == 1,
+                                .priority = seed == 2 ? Priority::background : Priority::normal});
+    const PagedBuffer<std::uint32_t> paged(own, {.page_size = page, .pages = 16, .host_pages = 22});
+    std::array<Context, 5> contexts;
+    std::array<Words, 5> wanted;
+    for (Context& context : contexts) context = paged.context();
+    std::mt19937 random(seed);
+    for (std::uint32_t step = 0; step < 300; ++step) try {
+        const std::size_t which = random() % contexts.size();
+        Context& context = contexts[which];
+        Words& model = wanted[which];
+        const auto page_at = [&](std::size_t index) {
+          return paged.buffer().view(context.pages()[index] * page,
+                                     std::min(page, model.size() - index * page));
+        };
+        const std::uint32_t choice = random() % 16;
+        if (choice < 5) context.swap_out();
+        if (choice == 5) context.prefetch();
+        if (choice == 6) context = paged.context(), model.clear();
+        if (choice <= 6) continue;
+        context.swap_in();
+        if (const std::size_t had = model.size(); choice < 11 || had == 0) {
+          context.resize(random() % (7 * page));
+          model.resize(context.size(), step);
+          for (std::size_t at = had; at < model.size(); at = (at / page + 1) * page) {
+            const auto part = page_at(at / page);
+            own.write(part.view(at % page, part.size() - at % page),
+                      Words(part.size() - at % page, step));
+          }
+        } else {
+          const std::size_t index = random() % context.pages().size();
+          churn(own, page_at(index), 100, step);
+          context.changed(index * page, 1);
+          for (std::uint32_t& word : std::span(model).subspan(index * page, page_at(index).size()))
+            word = kerf::churn(word, 100, step);
+        }
+      } catch (const Error& error) {
+        ASSERT_EQ(error.cause(), Cause::out_of_memory) << error.what();
+      }
+    // Those that are in first, to make room.
+    for (const bool is_in : {true, false}) {
+      for (std::size_t which = 0; which < contexts.size(); ++which) {
+        if (contexts[which].is_swapped_in() != is_in || wanted[which].empty()) continue;
+        contexts[which].swap_in();
+        EXPECT_EQ(contents(own, paged, contexts[which]), std::exchange(wanted[which], {}))
+            << "seed " << seed;
+        contexts[which].resize(0);
+      }
+    }
+    EXPECT_EQ(paged.statistics().free_pages, 16U);
+  }
+}
+
+TEST_P(Paging, OnlyWhatChangedGoesOutInFewCopies) {
+  const PagedBuffer<std::uint32_t> paged(stream,
+                                         {.page_size = page, .pages = 64, .host_pages = 64});
+  std::array contexts{paged.context(), paged.context()};
+  for (std::size_t pages = 1; pages <= 20; ++pages) {
+    for (Context& context : contexts) context.resize(pages * page);
+  }
+  Context& context = contexts[0];
+  ASSERT_EQ(context.runs().size(), 1U);
+  ASSERT_EQ(contexts[1].runs().size(), 1U);
+  stream.write(paged.buffer().view(context.runs()[0].first, 20 * page), counting(20 * page));
+  const auto round_trip = [&] {
+    const PagedStatistics before = paged.statistics();
+    context.swap_out();
+    context.swap_in();
+    const PagedStatistics after = paged.statistics();
+    return std::pair(after.copies - before.copies,
+                     (after.bytes_out - before.bytes_out) / (4 * page));
+  };
+  using Moved = std::pair<std::uint64_t, std::uint64_t>;
+  EXPECT_EQ(round_trip(), Moved(2, 20));
+  EXPECT_EQ(round_trip(), Moved(1, 0));
+  context.changed(3 * page - 1, 2);
+  EXPECT_EQ(round_trip(), Moved(2, 2));
+  EXPECT_EQ(contents(stream, paged, context), counting(20 * page));
+}
+
+TEST_P(Paging, MisuseIsAClearErrorAndChangesNothing) {
+  EXPECT_FAILS(bad_argument, "host_pages", PagedBuffer<int>(stream, {.page_size = 1, .pages = 1}));
+  const PagedBuffer<std::uint32_t> paged(stream, {.page_size = page, .pages = 4, .host_pages = 2});
+  Context context = paged.context();
+  EXPECT_FAILS(out_of_memory, "5 more pages on the device, which has 4",
+               context.resize(4 * page + 1));
+  context.resize(3 * page);
+  EXPECT_FAILS(out_of_memory, "3 more pages on the host, which has 2", context.swap_out());
+  EXPECT_FAILS(bad_argument, "do not fit", context.changed(3 * page, 1));
+  context.resize(page);
+  context.swap_out();
+  EXPECT_FAILS(bad_argument, "call swap_in", context.runs());
+  EXPECT_FAILS(bad_argument, "Context is empty", Context().swap_in());
+  EXPECT_EQ(context.size(), page);
+}
+
+}  // namespace
+}  // namespace conformance

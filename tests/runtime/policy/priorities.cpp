@@ -1,0 +1,105 @@
+#include <random>
+
+#include "runtime/policy/fake.hpp"
+#include "runtime/priority/arbiter.hpp"
+#include "runtime/priority/pacer.hpp"
+
+namespace policy {
+namespace {
+
+using detail::Pacer;
+using trace::Duration;
+using Priorities = OnFake;
+
+auto submitted(std::size_t count) {
+  return [count](const Counts& counts) { return counts.batches.size() >= count; };
+}
+
+TEST_F(Priorities, TheBackgroundMakesWayButDoesNotStarve) {
+  Stream urgent = device.stream({.priority = Priority::urgent});
+  Stream background = device.stream({.priority = Priority::background});
+  launch(urgent, 2);
+  const auto start = std::chrono::steady_clock::now();
+  launch(background);
+  background.flush();
+  // Nobody flushed the urgent stream, and its batch never ends.
+  EXPECT_EQ(script.await(submitted(2)).batches, (std::vector{2U, 1U}));
+  EXPECT_GE(std::chrono::steady_clock::now() - start, detail::Arbiter::longest_wait);
+  script.finish();
+}
+
+TEST_F(Priorities, TheDeviceHasOneSliceAtATimeOfAllBackgroundStreams) {
+  std::array streams{device.stream({.priority = Priority::background}),
+                     device.stream({.priority = Priority::background})};
+  for (Stream& one : streams) launch(one, 5), one.flush();
+  script.await([](const Counts& counts) { return counts.waiters == 1; });
+  Stream urgent = device.stream({.priority = Priority::urgent});
+  launch(urgent, 3);
+  urgent.flush();
+  EXPECT_EQ(script.now().batches, (std::vector{1U, 3U}));
+  script.finish();
+  for (Stream& one : streams) one.finish();
+  EXPECT_EQ(script.now().launches[0], 13U);
+}
+
+TEST(Gaps, PredictByTheKernelBeforeAndTheTimeSoFar) {
+  detail::Gaps gaps;
+  const std::array<int, 3> kernels{};
+  for (int i = 0; i < 100; ++i) {
+    gaps.note(&kernels[0], i % 16 == 0 ? 1ms : 10ms);
+    gaps.note(&kernels[1], i < 50 ? 1s : 50us);
+  }
+  EXPECT_EQ(gaps.room(&kernels[0], 0ms), 10ms);
+  EXPECT_EQ(gaps.room(&kernels[0], 9ms), 1ms);
+  EXPECT_EQ(gaps.room(&kernels[0], 11ms), Duration::max());
+  EXPECT_EQ(gaps.room(&kernels[1], 0ms), 50us);
+  EXPECT_EQ(gaps.room(&kernels[2], 0ms), Duration::max());
+}
+
+// On a device that takes 50 µs a slice, and `kind` ns a unit.
+TEST(Pacer, CoversEachUnitOnceInSlicesNearTheBudget) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    std::mt19937 random(seed);
+    std::vector<Pacer::Work> row(1 + random() % 20,
+                                 {1000 + random() % 20'000, 5000, 1 + random() % 8});
+    for (Pacer::Work& work : row) work.units += random() % 5000;
+    Pacer pacer;
+    pacer.start(row);
+    std::vector<std::uint64_t> covered(row.size());
+    std::vector<Duration> lengths;
+    while (!pacer.done()) {
+      Duration& length = lengths.emplace_back(50us);
+      for (const auto [work, first, units] : pacer.next(500us)) {
+        ASSERT_TRUE(work == 0 || covered[work - 1] == row[work - 1].units);
+        ASSERT_EQ(std::exchange(covered[work], first + units), first);
+        length += Duration(units * row[work].kind);
+      }
+      pacer.learn(length);
+    }
+    EXPECT_EQ(covered.back(), row.back().units);
+    std::sort(lengths.begin(), lengths.end());
+    EXPECT_GT(lengths[lengths.size() / 2], 300us) << "seed " << seed;
+    EXPECT_LT(lengths.back(), 550us) << "seed " << seed;
+  }
+}
+
+TEST(Pacer, ShortCommandsShareASliceAndALongOneHasItsOwn) {
+  std::vector<Pacer::Work> row(2000, {1});
+  row[1000].kind = row[1500].kind = 9000;
+  Pacer pacer;
+  pacer.start(row);
+  unsigned slices = 0;
+  for (; !pacer.done(); ++slices) {
+    const Duration least = pacer.least();
+    const std::span parts = pacer.next(500us);
+    Duration length = 50us;
+    for (const Pacer::Part& part : parts) length += row[part.work].kind * 1us;
+    EXPECT_TRUE(length <= 500us || parts.size() == 1);
+    EXPECT_EQ(least > 9ms, parts[0].work == 1500);
+    pacer.learn(length);
+  }
+  EXPECT_LT(slices, 20U);
+}
+
+}  // namespace
+}  // namespace policy

@@ -1,0 +1,133 @@
+#include <thread>
+
+#include "runtime/policy/fake.hpp"
+#include "runtime/variants/folding.hpp"
+#include "runtime/variants/variants.hpp"
+
+namespace policy {
+namespace {
+
+using State = Variant::State;
+
+class Variants : public OnFake {
+ protected:
+  Variants() { script.finish(); }
+
+  void run(int n, int m = 0) {
+    stream.launch(pair, groups(1), constant(n), constant(m));
+    stream.finish();
+  }
+
+  Variant settle(int n) {
+    while (pair.variants().empty() || pair.variants()[0].state == State::pending) run(n);
+    return pair.variants()[0];
+  }
+
+  std::array<unsigned, 2> launches_of_ten(int n) {
+    script.change([](Counts& counts) { counts.launches = {}; });
+    for (int i = 0; i < 10; ++i) run(n);
+    return script.now().launches;
+  }
+
+  void take(std::uint64_t generic, std::uint64_t variant) {
+    script.change([&](Counts& counts) {
+      counts.step = 0, counts.launch_ticks = {generic, variant};
+    });
+  }
+
+  Kernel pair = device.compile("void k(int n, int m) {}");
+};
+
+TEST_F(Variants, LaunchesGoOnWhileTheCompilerIsBusy) {
+  take(30, 10);
+  script.change([](Counts& counts) { counts.holds_compiler = true, counts.compiles = 0; });
+  EXPECT_EQ(launches_of_ten(7), (std::array{10U, 0U}));
+  script.await([](const Counts& counts) { return counts.compiles == 1; });
+  EXPECT_EQ(launches_of_ten(7), (std::array{10U, 0U}));
+  EXPECT_EQ(pair.variants().at(0).state, State::pending);
+  script.change([](Counts& counts) { counts.holds_compiler = false; });
+  const Variant variant = settle(7);
+  EXPECT_EQ(variant.constants, "parameter 1 = 7, parameter 2 = 0");
+  EXPECT_EQ(variant.speedup, 3);
+  EXPECT_EQ(launches_of_ten(7), (std::array{0U, 10U}));
+}
+
+TEST_F(Variants, OneThatTimesSlowerIsDroppedForGood) {
+  take(10, 11);
+  EXPECT_EQ(settle(7).reason, "it is slower than the generic kernel");
+  const unsigned compiles = script.now().compiles;
+  EXPECT_EQ(launches_of_ten(7), (std::array{10U, 0U}));
+  EXPECT_EQ(script.now().compiles, compiles);
+}
+
+TEST_F(Variants, ATimerThatReadsNothingIsNoVerdict) {
+  take(0, 0);
+  EXPECT_EQ(settle(7).reason, "it could not be timed");
+}
+
+TEST_F(Variants, AValueThatKeepsChangingStopsBeingFolded) {
+  for (int i = 0; i < 2000; ++i) run(7, i / 20);
+  const std::vector<Variant> all = pair.variants();
+  ASSERT_EQ(all.size(), 9U);
+  EXPECT_EQ(all.back().constants, "parameter 1 = 7");
+  detail::Churn churn;
+  std::uint64_t launch = 1;
+  for (; launch <= 9; ++launch) EXPECT_EQ(churn.is_steady(launch, launch), launch < 9);
+  EXPECT_FALSE(churn.is_steady(9, detail::recent_launches));
+  EXPECT_TRUE(churn.is_steady(100, launch + detail::recent_launches));
+}
+
+TEST_F(Variants, TheyAreFewAndOnlyStaleOnesMakeRoom) {
+  for (int i = 0; i < 64 * 4; ++i) run(i % 8, i / 8 % 8);
+  ASSERT_EQ(pair.variants().size(), detail::Variants::most);
+  const auto has_last = [&] { return pair.variants().back().constants.ends_with("2 = 7"); };
+  EXPECT_FALSE(has_last());
+  for (std::uint64_t i = 0; i < detail::recent_launches; ++i) run(7, 7);
+  EXPECT_TRUE(has_last());
+  EXPECT_EQ(pair.variants().size(), detail::Variants::most);
+}
+
+// The names that are renamed, or the error.
+std::string renamed(const std::string& source, std::size_t parameters, const char* name = "k") try {
+  const std::array one{backend::Constant{1, backend::Role::integer, 4, 5}};
+  const std::string text = detail::fold_source(source, name, one, parameters);
+  EXPECT_EQ(std::count(text.begin(), text.end(), '\n'),
+            std::count(source.begin(), source.end(), '\n'));
+  std::string names;
+  for (std::size_t at = 0; (at = text.find("kerf_given_", at)) != std::string::npos;)
+    names += text[at += 11];
+  return names;
+} catch (const Error&) {
+  return "refused";
+}
+
+TEST(Folding, FindsTheParameterThatALaunchGivesThere) {
+  EXPECT_EQ(renamed("void k(int a, int b);\nvoid k(float* a, const int b /* , int c */) {}", 2),
+            "b");
+  EXPECT_EQ(renamed("// void k(int a, int z) {\n#define M k(int a, int y) \\\n{\n"
+                    "auto s = \"k(int a, int x) {\"; int n = 1'000; void k(int a, int b) {}",
+                    2),
+            "b");
+  EXPECT_EQ(renamed("template <class T> void k(Pair<T, 2> a, T b) {}", 2, "n::k<n::Of<2>>"), "b");
+  EXPECT_EQ(renamed("#if A\nvoid k(int a, int b) {\n#else\nvoid k(int a, long c) {\n#endif\n}", 2),
+            "bc");
+  EXPECT_EQ(
+      renamed("void k(constant int& b [[buffer(1)]], threadgroup int* t, uint i [[thread_index]],"
+              " device int* a [[ buffer(0) ]]) {}",
+              2),
+      "b");
+}
+
+TEST(Folding, RefusesWhatThePreprocessorMayHaveMoved) {
+  EXPECT_EQ(renamed("void k(TWO, int c) {}", 3), "refused");
+  EXPECT_EQ(renamed("void k(TWO(a, b), int c) {}", 3), "refused");
+  EXPECT_EQ(
+      renamed("void k(\n#if A\nint a,\n#endif\nint b, int c\n#if !A\n, int d\n#endif\n) {}", 3),
+      "refused");
+  EXPECT_EQ(renamed("KERNEL(k, int a, int b) {}", 2), "refused");
+  EXPECT_EQ(renamed("void k(int a, constant int* b) {}", 2), "refused");
+  EXPECT_EQ(renamed("void k(int a, int b", 2), "refused");
+}
+
+}  // namespace
+}  // namespace policy
