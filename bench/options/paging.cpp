@@ -103,14 +103,14 @@ class Paged final : public Cache {
     return cache_.buffer().view(table_[index] * page_, page_);
   }
   void clear() override {
-    for (kerf::Context& context : contexts_) context = cache_.context();
+    for (kerf::PagedContext& context : contexts_) context = cache_.context();
   }
   kerf::PagedStatistics statistics() const { return cache_.statistics(); }
 
  private:
   std::size_t page_;
   kerf::PagedBuffer<Word> cache_;
-  std::array<kerf::Context, talks> contexts_;
+  std::array<kerf::PagedContext, talks> contexts_;
   std::vector<std::uint32_t> table_;
 };
 

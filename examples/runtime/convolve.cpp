@@ -8,7 +8,9 @@ int main(int argc, char** argv) try {
   const int radius = argc > 1 ? std::atoi(argv[1]) : 2;
   if (radius < 1 || radius > 16) throw std::runtime_error("the radius is from 1 to 16");
   const auto square = [](int side) {
-    return std::vector<float>(std::size_t(side) * std::size_t(side), 1);
+    std::vector<float> pixels(static_cast<std::size_t>(side) * static_cast<std::size_t>(side));
+    for (std::size_t i = 0; i < pixels.size(); ++i) pixels[i] = static_cast<float>(i % 7);
+    return pixels;
   };
   const auto device = kerf::Device::open();
   const auto convolve = device.load("convolve");

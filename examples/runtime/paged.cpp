@@ -7,11 +7,11 @@ int main() try {
   const auto device = kerf::Device::open();
   auto stream = device.stream();
   const kerf::PagedBuffer<float> cache(stream, {.page_size = page, .pages = 20, .host_pages = 40});
-  std::vector<kerf::Context> talks(4);
-  for (kerf::Context& talk : talks) talk = cache.context();
+  std::vector<kerf::PagedContext> talks(4);
+  for (kerf::PagedContext& talk : talks) talk = cache.context();
 
   for (std::size_t turn = 0; turn < 40; ++turn) {
-    kerf::Context& talk = talks[turn % 4];
+    kerf::PagedContext& talk = talks[turn % 4];
     talk.swap_in();
     talks[(turn + 1) % 4].prefetch();
     talk.resize(talk.size() + page);

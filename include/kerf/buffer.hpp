@@ -152,22 +152,36 @@ Argument value(const T& data) {
 template <class T>
 Argument value(const T&& temporary) = delete;
 
-// A number that seldom changes. Once it has recurred, `launch` compiles a variant of the kernel
-// with it folded in, on another thread, and goes over to that if it is as right and faster.
+namespace detail {
+
+template <class T>
+struct HeldConstant {
+  T number;
+};
+
+}  // namespace detail
+
+// An integer that seldom changes. Once it has recurred, `launch` compiles a variant of the kernel
+// with it folded in, on another thread, and goes over to that if it agrees and is faster.
 template <class T>
 Argument constant(const T& number) {
-  static_assert((std::is_arithmetic_v<T> || std::is_enum_v<T>)&&sizeof(T) <= 8,
-                "a constant is a number of at most 64 bits");
+  static_assert((std::is_integral_v<T> || std::is_enum_v<T>)&&sizeof(T) <= 8,
+                "a constant is an integer of at most 64 bits: a folded float may round otherwise");
   Argument made = value(number);
   made.mark = detail::Mark::constant;
   return made;
+}
+// `launch` takes this, but a list does not, in which it would dangle.
+template <class T>
+detail::HeldConstant<T> constant(const T&& temporary) {
+  return {temporary};
 }
 
 enum class Axis { x, y, z };
 
 // A 32-bit integer that the kernel adds to its group's index on that axis. It lets a background
 // stream cut the launch into slices, and elsewhere it is 0. The kernel must not use the grid's size
-// on that axis, and its groups must not wait for each other. A launch is cut on one axis.
+// on that axis, and its groups must not wait for each other. Of several, the first is cut.
 inline Argument first_group(Axis axis = Axis::x) {
   static constexpr std::uint32_t whole = 0;
   using detail::Mark;

@@ -72,7 +72,7 @@ struct Variant {
   State state = State::pending;
   // The generic kernel's time over its own; 0 until both have been timed.
   double speedup = 0;
-  // Why it was dropped.
+  // Why it was dropped, or is held up.
   std::string reason{};
 };
 

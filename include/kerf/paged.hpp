@@ -19,12 +19,15 @@ struct PagedOptions {
   // In elements.
   std::size_t page_size = 0;
   // On the device, and on the host for those that are swapped out. Both are allocated at once.
+  // With as many host pages as all contexts have together, `swap_out` cannot fail.
   std::size_t pages = 0;
   std::size_t host_pages = 0;
 };
 
 struct PagedStatistics {
   std::size_t free_pages = 0;
+  // With those that hold a copy of what is on the device, which are given up when needed.
+  std::size_t free_host_pages = 0;
   // Since it was made.
   std::uint64_t copies = 0;
   std::uint64_t bytes_out = 0;
@@ -40,12 +43,12 @@ struct PageRun {
 // An array that grows, in pages. It starts empty, and swapped in. Its calls take effect in the
 // order of the PagedBuffer's stream, and wait for no copy. One that finds too few pages throws
 // `out_of_memory`, and changes nothing.
-class Context {
+class PagedContext {
  public:
-  Context() = default;
-  Context(Context&& other) noexcept = default;
-  Context& operator=(Context&& other) noexcept;
-  ~Context();
+  PagedContext() = default;
+  PagedContext(PagedContext&& other) noexcept = default;
+  PagedContext& operator=(PagedContext&& other) noexcept;
+  ~PagedContext();
 
   std::size_t size() const;
   bool is_swapped_in() const;
@@ -59,7 +62,7 @@ class Context {
   std::vector<PageRun> runs() const;
   std::vector<std::uint32_t> pages() const;
 
-  // Copies what has changed to the host, and frees its pages.
+  // Copies what has changed to the host, and frees its pages. It also undoes a `prefetch`.
   void swap_out();
   // Takes pages and starts to copy it back, beside the commands that the stream is given next.
   void prefetch();
@@ -76,7 +79,7 @@ namespace detail {
 
 class Pages {
  public:
-  Context context() const;
+  PagedContext context() const;
   PagedStatistics statistics() const;
 
  protected:
@@ -100,7 +103,8 @@ class PagedBuffer : private detail::Pages {
 
   using Pages::context;
   using Pages::statistics;
-  // All its pages on the device.
+  // All its pages on the device. Work may touch only those of contexts that are swapped in, since
+  // any other may be part of a copy.
   Buffer<T> buffer() const { return detail::Inside::buffer<T>(region()); }
 };
 

@@ -145,6 +145,10 @@ class Stream {
 
   static Argument argument(const Argument& given) { return given; }
   template <class T>
+  static Argument argument(const detail::HeldConstant<T>& given) {
+    return constant(given.number);
+  }
+  template <class T>
   static Argument argument(const T& given) {
     return value(given);
   }

@@ -179,11 +179,10 @@ struct Source {
   KernelOptions options;
 };
 
-// A value to fold into a kernel.
+// An integer to fold into a kernel.
 struct Constant {
   // Its place among the parameters, or with Order::by_kind among the values.
   std::size_t parameter = 0;
-  Role role = Role::integer;
   std::size_t bytes = 0;
   std::uint64_t bits = 0;
 

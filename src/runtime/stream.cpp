@@ -28,6 +28,7 @@ Memory* memory_for(const StreamState& stream, const Region& region) {
   if (region.memory && region.memory->device.get() != &stream.device()) {
     throw Error(Cause::wrong_device, "this buffer belongs to another device than the stream");
   }
+  if (region.memory) stream.check_may_use(*region.memory);
   return region.bytes == 0 ? nullptr : region.memory.get();
 }
 

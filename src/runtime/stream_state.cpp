@@ -26,12 +26,15 @@ void StreamState::tell(Follower follower, const std::shared_ptr<const Error>& fa
   last_callback_ = std::max(last_callback_, deliver(*device_, std::move(follower), failure));
 }
 
+void StreamState::check_may_use(const Resource& resource) const {
+  if (resource.only_on == nullptr || resource.only_on == this) return;
+  throw Error(Cause::bad_argument,
+              "a buffer from an Arena can be used only on the arena's stream; copy it there to one "
+              "from Device::buffer");
+}
+
 void StreamState::Batch::take(Resource& resource) {
-  if (resource.only_on != nullptr && resource.only_on != stream_) {
-    throw Error(Cause::bad_argument,
-                "a buffer from an Arena can be used only on the arena's stream; copy it there to "
-                "one from Device::buffer");
-  }
+  stream_->check_may_use(resource);
   kept_.push_back(resource.shared_from_this());
   ++resource.uses;
   resource.taken_by.store(id_, std::memory_order_relaxed);

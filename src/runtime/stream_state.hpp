@@ -73,6 +73,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
 
   DeviceState& device() const { return *device_; }
   const StreamOptions& options() const { return options_; }
+  void check_may_use(const Resource& resource) const;
 
   // Has `encode` add one command to the open batch.
   template <class Encode>

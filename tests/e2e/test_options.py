@@ -11,7 +11,7 @@ from harness import BUILD, ROOT, VALIDATION, conform, execute, findings, profile
 BOTH = pytest.mark.parametrize("device", ["vulkan", "opencl"])
 OUTPUTS = {
     "overlap": r"sum\[0\] = 20\n",
-    "convolve": r"result\[0\] = 25\nradius = 2 is ([\d.]+ times as fast|dropped: it is slower.*)\n",
+    "convolve": r"result\[0\] = 212\nradius = 2 is ([\d.]+ times as fast|dropped: it is slower.*)\n",
     "arena": r".* 5 off the plan\n(y\[0\] = 32, in 5120 KiB for 5120 alive, with 0 off the plan\n){2}",
     "priorities": r"[1-9]\d* requests were answered during the long launch\n",
     "paged": r"sum = 860160, after 640 KiB out and 3200 KiB in, in \d\d copies\n",
@@ -67,6 +67,14 @@ def test_a_variant_is_kept_on_disk():
     assert len(first) == 2
     assert entries_after(2) == first
     assert len(entries_after(1) - first) == 1
+
+
+@pytest.mark.parametrize(("device", "delays"), [("vulkan", [2, 6, 12]), ("opencl", [20, 60])])
+def test_a_program_may_exit_while_a_variant_is_compiled(device, delays):
+    env = {"KERF_DEVICE": device, "MESA_SHADER_CACHE_DISABLE": "true"}
+    for delay in delays:
+        result = execute(BUILD / "tests/runtime/abrupt_exit", delay, env=env)
+        assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_spirv_that_is_optimised_folds_too():

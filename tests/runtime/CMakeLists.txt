@@ -31,8 +31,10 @@ add_executable(
 target_include_directories(policy PRIVATE ..)
 target_link_libraries(policy PRIVATE kerf_runtime probe GTest::gtest_main)
 
-add_executable(marked_steps marked_steps.cpp)
-target_link_libraries(marked_steps PRIVATE runtime runtime_support)
+foreach(name abrupt_exit marked_steps)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE runtime runtime_support)
+endforeach()
 
 # Benchmarks, which are here because gpu-check needs them without the others.
 add_executable(nested_figures ../../bench/nested/main.cpp)

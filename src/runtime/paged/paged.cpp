@@ -95,6 +95,7 @@ class PagePool {
   PagedStatistics statistics() const {
     PagedStatistics all = counts_;
     all.free_pages = free_.count();
+    all.free_host_pages = room_on_host();
     return all;
   }
 
@@ -112,24 +113,27 @@ class PagePool {
 
   static void need(std::size_t free, std::size_t pages, const char* verb, const char* side) {
     if (pages <= free) return;
-    throw Error(Cause::out_of_memory,
-                fmt::format("cannot {} a context: it needs {} more pages on the {}, which has {}",
-                            verb, pages, side, free));
+    throw Error(
+        Cause::out_of_memory,
+        fmt::format("cannot {} a context: it needs {} more pages on the {}, which has {} free",
+                    verb, pages, side, free));
   }
 
   // What is on the device too can give up its place on the host.
+  std::size_t room_on_host() const {
+    std::size_t room = free_on_host_.count();
+    for (const ContextState* one : contexts)
+      room += one->where == Where::host ? 0 : one->host_pages.size();
+    return room;
+  }
+
   void make_room_on_host(const ContextState& context) {
     const std::size_t wanted = context.pages.size() - context.host_pages.size();
     if (wanted <= free_on_host_.count()) return;
-    const auto can_give = [&](const ContextState* other) {
-      return other != &context && other->where != Where::host;
-    };
-    std::size_t room = free_on_host_.count();
-    for (const ContextState* other : contexts)
-      room += can_give(other) ? other->host_pages.size() : 0;
-    need(room, wanted, "swap out", "host");
+    need(room_on_host() - context.host_pages.size(), wanted, "swap out", "host");
     for (ContextState* other : contexts) {
-      if (!can_give(other) || wanted <= free_on_host_.count()) continue;
+      if (other == &context || other->where == Where::host || wanted <= free_on_host_.count())
+        continue;
       const std::size_t had = other->host_pages.size();
       const std::size_t kept = had - std::min(had, wanted - free_on_host_.count());
       free_on_host_.shrink(other->host_pages, kept);
@@ -178,10 +182,13 @@ class PagePool {
 
 Pages::Pages(const Stream& stream, const PagedOptions& options, std::size_t element_bytes) {
   StreamState& state = Access::state(stream);
-  if (options.page_size == 0 || options.pages - 1 >= UINT32_MAX ||
-      options.host_pages - 1 >= UINT32_MAX) {
-    throw Error(Cause::bad_argument,
-                "a PagedBuffer needs a page_size, and pages and host_pages from 1 to 2^32 - 1");
+  for (const auto& [name, value] : {std::pair("page_size", options.page_size),
+                                    {"pages", options.pages},
+                                    {"host_pages", options.host_pages}}) {
+    if (value - 1 < UINT32_MAX) continue;
+    throw Error(
+        Cause::bad_argument,
+        fmt::format("PagedOptions::{} is {}, and has to be from 1 to 2^32 - 1", name, value));
   }
   state.device().check_size(options.page_size, element_bytes);
   if (options.host_pages > PTRDIFF_MAX / (options.page_size * element_bytes))
@@ -191,11 +198,11 @@ Pages::Pages(const Stream& stream, const PagedOptions& options, std::size_t elem
 
 Region Pages::region() const { return state_of(pool_, "PagedBuffer").region; }
 
-Context Pages::context() const {
+PagedContext Pages::context() const {
   const std::lock_guard lock(state_of(pool_, "PagedBuffer").mutex);
   const auto made = std::make_shared<ContextState>(ContextState{pool_});
   made->entry = pool_->contexts.insert(pool_->contexts.end(), made.get());
-  return Access::make<Context>(made);
+  return Access::make<PagedContext>(made);
 }
 
 PagedStatistics Pages::statistics() const {
@@ -211,7 +218,7 @@ using detail::ContextState;
 using Lock = std::unique_lock<std::mutex>;
 
 Lock locked(const std::shared_ptr<ContextState>& context) {
-  return Lock(detail::state_of(context, "Context").pool->mutex);
+  return Lock(detail::state_of(context, "PagedContext").pool->mutex);
 }
 
 Lock locked_on_device(const std::shared_ptr<ContextState>& context) {
@@ -222,34 +229,34 @@ Lock locked_on_device(const std::shared_ptr<ContextState>& context) {
 
 }  // namespace
 
-Context& Context::operator=(Context&& other) noexcept {
-  Context old(std::move(other));
+PagedContext& PagedContext::operator=(PagedContext&& other) noexcept {
+  PagedContext old(std::move(other));
   state_.swap(old.state_);
   return *this;
 }
 
-Context::~Context() {
+PagedContext::~PagedContext() {
   if (!state_) return;
   const Lock lock(state_->pool->mutex);
   state_->pool->remove(*state_);
 }
 
-std::size_t Context::size() const {
+std::size_t PagedContext::size() const {
   const Lock lock = locked(state_);
   return state_->size;
 }
 
-bool Context::is_swapped_in() const {
+bool PagedContext::is_swapped_in() const {
   const Lock lock = locked(state_);
   return state_->where == ContextState::Where::device;
 }
 
-void Context::resize(std::size_t count) {
+void PagedContext::resize(std::size_t count) {
   const Lock lock = locked_on_device(state_);
   state_->pool->resize(*state_, count);
 }
 
-void Context::changed(std::size_t first, std::size_t count) {
+void PagedContext::changed(std::size_t first, std::size_t count) {
   const Lock lock = locked_on_device(state_);
   if (first > state_->size || count > state_->size - first) {
     throw Error(Cause::bad_argument,
@@ -259,7 +266,7 @@ void Context::changed(std::size_t first, std::size_t count) {
   if (count > 0) state_->pool->soil(*state_, first, first + count);
 }
 
-std::vector<PageRun> Context::runs() const {
+std::vector<PageRun> PagedContext::runs() const {
   const Lock lock = locked_on_device(state_);
   const std::size_t page_size = state_->pool->page_size;
   std::vector<PageRun> all;
@@ -273,22 +280,22 @@ std::vector<PageRun> Context::runs() const {
   return all;
 }
 
-std::vector<std::uint32_t> Context::pages() const {
+std::vector<std::uint32_t> PagedContext::pages() const {
   const Lock lock = locked_on_device(state_);
   return state_->pages;
 }
 
-void Context::swap_out() {
+void PagedContext::swap_out() {
   const Lock lock = locked(state_);
   state_->pool->swap_out(*state_);
 }
 
-void Context::prefetch() {
+void PagedContext::prefetch() {
   const Lock lock = locked(state_);
   state_->pool->prefetch(*state_);
 }
 
-void Context::swap_in() {
+void PagedContext::swap_in() {
   const Lock lock = locked(state_);
   state_->pool->swap_in(*state_);
 }

@@ -11,13 +11,21 @@ namespace {
 
 // Of the process that has one running, which after a fork may be the parent.
 std::atomic<pid_t> runner = 0;
-constexpr pid_t exiting = -1;
 
-void wait_at_exit() {
-  for (pid_t idle = 0; !runner.compare_exchange_strong(idle, exiting) && idle == ::getpid();
-       idle = 0)
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+void await_job() {
+  while (runner == ::getpid()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
+
+// A compiler registers exit handlers as it goes, and the latest run first. Only what the exiting
+// thread itself owns ends before them all, and that is nearly always the main thread.
+struct AwaitsJob {
+  AwaitsJob() = default;
+  AwaitsJob(const AwaitsJob&) = delete;
+  AwaitsJob& operator=(const AwaitsJob&) = delete;
+  ~AwaitsJob() { await_job(); }
+};
+
+[[gnu::constructor]] void enlist_main_thread() { thread_local const AwaitsJob at_exit; }
 
 }  // namespace
 
@@ -28,7 +36,7 @@ Job::~Job() {
 bool Job::try_start(std::function<void()> work) {
   pid_t idle = 0;
   if (runner != idle || !runner.compare_exchange_strong(idle, ::getpid())) return false;
-  [[maybe_unused]] static const int registered = std::atexit(wait_at_exit);
+  [[maybe_unused]] static const int registered = std::atexit(await_job);
   if (thread_.joinable()) thread_.join();
   try {
     thread_ = std::thread([work = std::move(work)]() mutable {

@@ -8,6 +8,16 @@
 #include "runtime/launching.hpp"
 
 namespace kerf::detail {
+namespace {
+
+// A single word, such as a sum, has nothing to differ from.
+bool is_blank(const std::vector<std::byte>& bytes) {
+  constexpr std::ptrdiff_t word = 4;
+  if (std::ssize(bytes) > word) return std::equal(bytes.begin() + word, bytes.end(), bytes.begin());
+  return std::count(bytes.begin(), bytes.end(), std::byte{0}) == std::ssize(bytes);
+}
+
+}  // namespace
 
 std::vector<Snapshot::Part> Snapshot::parts_of(std::span<const Argument> arguments) {
   std::vector<Part> views;
@@ -37,7 +47,7 @@ std::shared_ptr<Snapshot> Snapshot::take(StreamState& stream, const Grid& grid,
   if (bytes > stream.device().traits().info.memory_bytes / 8) {
     throw Error(Cause::out_of_memory,
                 fmt::format("checking it would take a copy of {} bytes, over an eighth of the "
-                            "device's memory; pass views of what it uses",
+                            "device's memory",
                             bytes));
   }
   for (Part& part : made->parts_)
@@ -68,7 +78,7 @@ std::shared_ptr<Snapshot> Snapshot::take(StreamState& stream, const Grid& grid,
   return made;
 }
 
-bool Snapshot::agrees(Program& generic, Program& variant) const {
+Snapshot::Results Snapshot::compare(Program& generic, Program& variant) const {
   stream_->wait(batch_);
   const bool yields = stream_->options().priority != Priority::normal;
   Stream stream = Access::device(*generic.device)
@@ -92,7 +102,10 @@ bool Snapshot::agrees(Program& generic, Program& variant) const {
     return contents();
   };
   const auto expected = results_of(generic);
-  return results_of(variant) == expected;
+  if (results_of(variant) != expected) return Results::different;
+  return !expected.empty() && std::all_of(expected.begin(), expected.end(), is_blank)
+             ? Results::blank
+             : Results::same;
 }
 
 void Timing::launch(const std::shared_ptr<Timing>& timing, StreamState& stream, Program& program,

@@ -14,7 +14,9 @@ class Snapshot {
 
   // Waits for the copy, and runs both on a stream of its own. This is also the variant's first
   // launch, at which some drivers compile.
-  bool agrees(Program& generic, Program& variant) const;
+  // Results that are one word over and over, as from a warm-up on zeros, are `blank`.
+  enum class Results { same, different, blank };
+  Results compare(Program& generic, Program& variant) const;
 
   Snapshot(std::shared_ptr<StreamState> stream, const Grid& grid)
       : stream_(std::move(stream)), grid_(grid) {}

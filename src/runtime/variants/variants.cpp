@@ -20,7 +20,7 @@ bool takes_a_place(const Program& program, const Argument& argument) {
 }
 
 std::string describe(const Program& program, const backend::Constant& constant) {
-  const auto [place, role, bytes, bits] = constant;
+  const auto [place, bytes, bits] = constant;
   std::string name;
   if (program.parameters) {
     const std::vector<Parameter>& all = *program.parameters;
@@ -30,9 +30,6 @@ std::string describe(const Program& program, const backend::Constant& constant) 
     name = all.at(static_cast<std::size_t>(buffers) + place).name;
   }
   if (name.empty()) name = fmt::format("parameter {}", place + 1);
-  if (role == Role::real && bytes == 4)
-    return fmt::format("{} = {}", name, std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
-  if (role == Role::real) return fmt::format("{} = {}", name, std::bit_cast<double>(bits));
   const std::size_t unused = 64 - 8 * bytes;
   return fmt::format("{} = {}", name, static_cast<std::int64_t>(bits << unused) >> unused);
 }
@@ -50,12 +47,16 @@ void Variants::launch(StreamState& stream, const Grid& grid, std::span<const Arg
   std::shared_ptr<Timing> timing;
   switch (entry ? entry->stage : Stage::dropped) {
     case Stage::counting:
-      if (++entry->launches < launches_to_compile) break;
+      if (entry->launches < launches_to_compile) break;
       start_compiling(entry, static_cast<std::size_t>(std::count_if(
                                  arguments.begin(), arguments.end(), [&](const Argument& one) {
                                    return takes_a_place(*generic_, one);
                                  })));
       break;
+    case Stage::unproven:
+      // Ever more seldom, since each check runs the kernel twice.
+      if (entry->launches < 2 * entry->checked_at) break;
+      [[fallthrough]];
     case Stage::compiled:
       start_checking(lock, entry, [&] { return Snapshot::take(stream, grid, arguments); });
       break;
@@ -86,7 +87,7 @@ std::shared_ptr<Variants::Entry> Variants::entry_for(std::span<const Argument> a
   std::size_t place = 0;
   for (const Argument& argument : arguments) {
     if (argument.mark == Mark::constant) {
-      backend::Constant one{place, argument.role, argument.bytes};
+      backend::Constant one{place, argument.bytes};
       std::memcpy(&one.bits, argument.data, argument.bytes);
       churns_.resize(std::max(churns_.size(), place + 1));
       if (churns_[place].is_steady(one.bits, launches_)) steady_.push_back(one);
@@ -108,24 +109,28 @@ std::shared_ptr<Variants::Entry> Variants::entry_for(std::span<const Argument> a
     found = entries_.insert(entries_.end(), std::make_shared<Entry>(Entry{steady_}));
   }
   (*found)->latest_launch = launches_;
+  ++(*found)->launches;
   return *found;
 }
 
-void Variants::attempt(Entry& entry, Stage next, const std::function<void()>& work) {
+void Variants::attempt(Entry& entry, const std::function<Stage()>& work) {
+  Stage next = Stage::dropped;
   std::optional<std::string> failure;
   try {
-    work();
+    next = work();
   } catch (const std::exception& error) {
     failure = error.what();
   }
   const Lock lock(mutex_);
   entry.stage = next;
+  entry.reason =
+      next == Stage::unproven ? "the results so far were too uniform to check it by" : "";
   if (failure) drop(entry, *failure);
 }
 
 void Variants::start_compiling(const std::shared_ptr<Entry>& entry, std::size_t parameters) {
   const auto compile = [this, entry, parameters] {
-    attempt(*entry, Stage::compiled, [&] {
+    attempt(*entry, [&] {
       DeviceState& device = *generic_->device;
       if (!device.traits().info.has(Feature::timing_events))
         throw Error("the device has no timer to judge it by");
@@ -134,6 +139,7 @@ void Variants::start_compiling(const std::shared_ptr<Entry>& entry, std::size_t 
       if (entry->program->group != generic_->group ||
           entry->program->shared_room < generic_->shared_room)
         throw Error("it takes other work groups than the generic kernel");
+      return Stage::compiled;
     });
   };
   if (job_.try_start(compile)) entry->stage = Stage::working;
@@ -143,17 +149,20 @@ void Variants::start_checking(Lock& lock, const std::shared_ptr<Entry>& entry,
                               std::function<std::shared_ptr<Snapshot>()> take) {
   std::packaged_task<std::shared_ptr<Snapshot>()> taking(std::move(take));
   const auto check = [this, entry, snapshot = taking.get_future().share()] {
-    attempt(*entry, Stage::timing, [&] {
+    attempt(*entry, [&] {
       // If it fails it is freed here, and not under the lock.
       std::shared_ptr<Program> variant = std::move(entry->program);
-      if (!snapshot.get()->agrees(*generic_, *variant))
+      const Snapshot::Results results = snapshot.get()->compare(*generic_, *variant);
+      if (results == Snapshot::Results::different)
         throw Error("its results differ from the generic kernel's");
       entry->program = std::move(variant);
+      return results == Snapshot::Results::same ? Stage::timing : Stage::unproven;
     });
   };
   // The job comes first, so that no copy has to wait for one.
   if (!job_.try_start(check)) return;
   entry->stage = Stage::working;
+  entry->checked_at = entry->launches;
   lock.unlock();
   taking();
   lock.lock();

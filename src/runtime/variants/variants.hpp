@@ -24,12 +24,14 @@ class Variants {
   std::vector<Variant> list();
 
  private:
-  enum class Stage { counting, working, compiled, timing, in_use, dropped };
+  enum class Stage { counting, working, compiled, unproven, timing, in_use, dropped };
 
   struct Entry {
     std::vector<backend::Constant> constants;
     Stage stage = Stage::counting;
-    unsigned launches = 0;
+    // Of its own: all, and those before its latest check.
+    std::uint64_t launches = 0;
+    std::uint64_t checked_at = 0;
     std::uint64_t latest_launch = 0;
     std::shared_ptr<Program> program{};
     std::vector<std::shared_ptr<Timing>> timings{};
@@ -49,8 +51,8 @@ class Variants {
   static std::shared_ptr<Timing> next_timing(Entry& entry);
   static void drop(Entry& entry, std::string reason);
 
-  // On the job's thread. Drops the variant if `work` throws.
-  void attempt(Entry& entry, Stage next, const std::function<void()>& work);
+  // On the job's thread. Moves it to the stage that `work` returns, or drops it if that throws.
+  void attempt(Entry& entry, const std::function<Stage()>& work);
 
   const std::shared_ptr<Program> generic_;
   const Recipe recipe_;

@@ -39,7 +39,7 @@ TEST_P(Arenas, ReuseSparesWorkInFlightOnAndOffThePlan) {
     }
     EXPECT_EQ(own.read(results), wanted);
     EXPECT_EQ(off_plan, (std::vector<std::uint64_t>{1, 0, 0, 1, 1, 0, 0, 1}));
-    EXPECT_EQ(arena.statistics().plans, 2U);
+    EXPECT_EQ(arena.statistics().plans, 3U);
   }
 }
 
@@ -62,6 +62,7 @@ TEST_P(Arenas, MisuseIsAClearError) {
   Stream other = device.stream();
   const auto buffer = arena.buffer<std::uint32_t>(64);
   EXPECT_FAILS(bad_argument, "the arena's stream", churn(other, buffer, 1, 1));
+  EXPECT_FAILS(bad_argument, "the arena's stream", other.read(buffer));
   EXPECT_FAILS(out_of_memory, "too many", arena.buffer<double>(~std::size_t{0} / 4));
   EXPECT_FAILS(bad_argument, "Arena is empty", Arena().step());
   EXPECT_EQ(arena.buffer<int>(0).size(), 0U);

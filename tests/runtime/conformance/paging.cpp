@@ -9,7 +9,8 @@ CONFORMANCE_SUITE(Paging, true);
 
 constexpr std::size_t page = 256;
 
-Words contents(Stream& stream, const PagedBuffer<std::uint32_t>& paged, const Context& context) {
+Words contents(Stream& stream, const PagedBuffer<std::uint32_t>& paged,
+               const PagedContext& context) {
   Words all;
   for (const auto [first, count] : context.runs()) {
     const Words part = stream.read(paged.buffer().view(first, count));
@@ -24,13 +25,13 @@ TEST_P(Paging, RandomTurnsKeepEveryContext) {
     Stream own = device.stream({.out_of_order = seed % 2 == 1,
                                 .priority = seed == 2 ? Priority::background : Priority::normal});
     const PagedBuffer<std::uint32_t> paged(own, {.page_size = page, .pages = 16, .host_pages = 22});
-    std::array<Context, 5> contexts;
+    std::array<PagedContext, 5> contexts;
     std::array<Words, 5> wanted;
-    for (Context& context : contexts) context = paged.context();
+    for (PagedContext& context : contexts) context = paged.context();
     std::mt19937 random(seed);
     for (std::uint32_t step = 0; step < 300; ++step) try {
         const std::size_t which = random() % contexts.size();
-        Context& context = contexts[which];
+        PagedContext& context = contexts[which];
         Words& model = wanted[which];
         const auto page_at = [&](std::size_t index) {
           return paged.buffer().view(context.pages()[index] * page,
@@ -79,9 +80,9 @@ TEST_P(Paging, OnlyWhatChangedGoesOutInFewCopies) {
                                          {.page_size = page, .pages = 64, .host_pages = 64});
   std::array contexts{paged.context(), paged.context()};
   for (std::size_t pages = 1; pages <= 20; ++pages) {
-    for (Context& context : contexts) context.resize(pages * page);
+    for (PagedContext& context : contexts) context.resize(pages * page);
   }
-  Context& context = contexts[0];
+  PagedContext& context = contexts[0];
   ASSERT_EQ(context.runs().size(), 1U);
   ASSERT_EQ(contexts[1].runs().size(), 1U);
   stream.write(paged.buffer().view(context.runs()[0].first, 20 * page), counting(20 * page));
@@ -104,7 +105,7 @@ TEST_P(Paging, OnlyWhatChangedGoesOutInFewCopies) {
 TEST_P(Paging, MisuseIsAClearErrorAndChangesNothing) {
   EXPECT_FAILS(bad_argument, "host_pages", PagedBuffer<int>(stream, {.page_size = 1, .pages = 1}));
   const PagedBuffer<std::uint32_t> paged(stream, {.page_size = page, .pages = 4, .host_pages = 2});
-  Context context = paged.context();
+  PagedContext context = paged.context();
   EXPECT_FAILS(out_of_memory, "5 more pages on the device, which has 4",
                context.resize(4 * page + 1));
   context.resize(3 * page);
@@ -113,8 +114,9 @@ TEST_P(Paging, MisuseIsAClearErrorAndChangesNothing) {
   context.resize(page);
   context.swap_out();
   EXPECT_FAILS(bad_argument, "call swap_in", context.runs());
-  EXPECT_FAILS(bad_argument, "Context is empty", Context().swap_in());
+  EXPECT_FAILS(bad_argument, "PagedContext is empty", PagedContext().swap_in());
   EXPECT_EQ(context.size(), page);
+  EXPECT_EQ(paged.statistics().free_host_pages, 1U);
 }
 
 }  // namespace

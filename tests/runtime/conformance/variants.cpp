@@ -76,7 +76,7 @@ TEST_P(Variants, OneWhoseResultsDifferIsNeverUsed) {
   if (api() != Api::opencl) GTEST_SKIP() << "only OpenCL C can ask whether a value was folded";
   const Kernel tells = device.compile(
       "kernel void tells(global int* seen, int n) { *seen |= 1 << __builtin_constant_p(n + 1); }");
-  const auto seen = device.buffer(std::vector{0});
+  const auto seen = device.buffer(std::vector{0, 7});
   const std::vector<Variant> all = settle(tells, 1, [&] {
     stream.launch(tells, groups(1), inout(seen), constant(-5));
     stream.finish();
@@ -86,18 +86,23 @@ TEST_P(Variants, OneWhoseResultsDifferIsNeverUsed) {
   EXPECT_EQ(stream.read(seen)[0], 1);
 }
 
-TEST_P(Variants, AFloatFolds) {
+TEST_P(Variants, BlankDataIsNoCheck) {
   NEEDS(timing_events);
   const Kernel saxpy = compile_saxpy(device);
-  const auto x = device.buffer(std::vector<float>(64, 3));
+  const auto x = device.buffer(std::vector<float>(64, 0));
   const auto y = device.buffer<float>(64);
-  const std::vector<Variant> all = settle(saxpy, 1, [&] {
+  const auto launch = [&] {
     stream.zero(y);
-    stream.launch(saxpy, threads(64), in(x), inout(y), constant(-0.5F), 64U);
-    ASSERT_EQ(stream.read(y), std::vector<float>(64, -1.5F));
-  });
-  EXPECT_TRUE(all[0].constants.ends_with(" = -0.5")) << all[0].constants;
-  expect_timed(all[0]);
+    stream.launch(saxpy, threads(64), in(x), inout(y), 2.0F, constant(64U));
+    stream.finish();
+  };
+  while (saxpy.variants().empty() || saxpy.variants()[0].reason.empty()) launch();
+  EXPECT_EQ(saxpy.variants()[0].state, Variant::State::pending);
+  EXPECT_EQ(saxpy.variants()[0].reason, "the results so far were too uniform to check it by");
+  std::vector<float> varied(64);
+  std::iota(varied.begin(), varied.end(), 1.0F);
+  stream.write(x, varied);
+  expect_timed(settle(saxpy, 1, launch)[0]);
 }
 
 TEST_P(Variants, EverythingMayEndWhileOneIsMade) {

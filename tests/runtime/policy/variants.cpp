@@ -89,7 +89,7 @@ TEST_F(Variants, TheyAreFewAndOnlyStaleOnesMakeRoom) {
 
 // The names that are renamed, or the error.
 std::string renamed(const std::string& source, std::size_t parameters, const char* name = "k") try {
-  const std::array one{backend::Constant{1, backend::Role::integer, 4, 5}};
+  const std::array one{backend::Constant{1, 4, 5}};
   const std::string text = detail::fold_source(source, name, one, parameters);
   EXPECT_EQ(std::count(text.begin(), text.end(), '\n'),
             std::count(source.begin(), source.end(), '\n'));

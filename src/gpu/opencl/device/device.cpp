@@ -89,12 +89,16 @@ Device::Device(cl_device_id its_handle, cl_context adopted) : handle(its_handle)
 
 std::shared_ptr<backend::Memory> Device::allocate(std::size_t bytes, Placement placement) {
   const auto made = std::make_shared<Allocation>();
+  const std::string what = fmt::format("allocate {} bytes", bytes);
   if (placement == Placement::staging) {
-    made->plain.resize(bytes);
+    try {
+      made->plain.resize(bytes);
+    } catch (const std::bad_alloc&) {
+      fail(CL_OUT_OF_HOST_MEMORY, what);
+    }
     made->host = made->plain.data();
     return made;
   }
-  const std::string what = fmt::format("allocate {} bytes", bytes);
   cl_mem_flags flags = CL_MEM_READ_WRITE;
   if (placement == Placement::mapped) {
     made->host = static_cast<std::byte*>(

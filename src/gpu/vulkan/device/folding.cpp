@@ -23,7 +23,6 @@ class Folder {
   Words read(std::span<const uint32_t> op) {
     switch (op[0] & spv::OpCodeMask) {
       case spv::OpTypeInt:
-      case spv::OpTypeFloat:
         widths_[op[1]] = op[2];
         break;
       case spv::OpConstant:
@@ -91,7 +90,7 @@ std::string Device::fold(const std::string& code, std::span<const Constant> cons
     made.insert(made.end(), op.begin(), op.end());
   }
   if (folder.declarations.empty())
-    throw Error(Cause::unsupported, "the kernel reads none of them as a number of 32 or 64 bits");
+    throw Error(Cause::unsupported, "the kernel reads none of them as an integer of 32 or 64 bits");
   made.insert(made.begin() + static_cast<std::ptrdiff_t>(functions), folder.declarations.begin(),
               folder.declarations.end());
   made[bound_word] = folder.next_id;

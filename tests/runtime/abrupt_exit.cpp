@@ -1,0 +1,24 @@
+// Exits, with its objects alive, so many milliseconds after it has asked for a variant.
+#include <unistd.h>
+
+#include <kerf/kerf.hpp>
+#include <thread>
+
+#include "runtime/kernels.hpp"
+
+int main(int argc, char** argv) try {
+  const kerf::Device device = kerf::Device::open();
+  const kerf::Kernel churn = compile_churn(device);
+  const auto data = device.buffer(std::vector<unsigned>(64));
+  kerf::Stream stream = device.stream();
+  // A value that no cache has seen.
+  const auto amount = static_cast<unsigned>(::getpid());
+  for (int i = 0; i < 3; ++i) {
+    stream.launch(churn, kerf::groups(1), inout(data), 64U, 1U, kerf::constant(amount));
+    stream.finish();
+  }
+  std::this_thread::sleep_for(std::chrono::milliseconds(argc > 1 ? std::stoi(argv[1]) : 0));
+  std::exit(0);
+} catch (const std::exception&) {
+  return 1;
+}
