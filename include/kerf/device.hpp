@@ -73,7 +73,8 @@ class Device {
   static Device open(std::string_view which = {}, const DeviceOptions& options = {});
   // Works on the caller's device, which has to outlive all that is made from it. A VkDevice needs
   // Vulkan 1.2 with timelineSemaphore and VK_KHR_push_descriptor. Streams submit to its family's
-  // first queue, which nothing else may use at the same moment.
+  // first queue, which nothing else may use at the same moment; a background stream does so at any
+  // time until it is finished.
   static Device adopt(const NativeDevice& native, const DeviceOptions& options = {});
 
   const DeviceInfo& info() const;

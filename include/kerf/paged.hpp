@@ -41,8 +41,8 @@ struct PageRun {
 };
 
 // An array that grows, in pages. It starts empty, and swapped in. Its calls take effect in the
-// order of the PagedBuffer's stream, and wait for no copy. One that finds too few pages throws
-// `out_of_memory`, and changes nothing.
+// order of the PagedBuffer's stream, and like its `record` of a sync event may block if it is
+// `in_flight` behind. One that finds too few pages throws `out_of_memory`, and changes nothing.
 class PagedContext {
  public:
   PagedContext() = default;

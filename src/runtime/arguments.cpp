@@ -179,6 +179,8 @@ WithTail::WithTail(std::span<const Argument> given, std::span<const Argument> ta
                                                 all_.size() - tail_, given_));
   }
   std::copy(tail.begin(), tail.end(), std::copy(given.begin(), given.end(), all_.begin()));
+  // Such a kernel finds its own work, and so cannot be cut.
+  for (Argument& argument : std::span(all_).first(given_)) argument.mark = Mark::none;
 }
 
 void WithTail::check(Program& program, const DeviceState& device, const char* macro) const try {

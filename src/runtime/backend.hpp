@@ -207,6 +207,8 @@ struct Traits {
   bool lanes = false;
   // Memory::native is an address, so buffers with different ones may share bytes.
   bool addresses = false;
+  // Every stream submits to a queue that the caller may use once its streams are finished.
+  bool shares_queue = false;
   // Constants are folded in by `fold`, and not in the source.
   bool folds_code = false;
   unsigned compute_units = 0;

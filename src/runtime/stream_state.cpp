@@ -79,13 +79,17 @@ void StreamState::close() noexcept {
                        [](const auto& batch) { return batch->pins_ == 0; });
   });
   // After a failure some work may still be running, and using what it keeps.
-  for (const Batch* batch : std::exchange(in_flight_, {})) {
+  // A background batch may in turn be waiting for one that needs the lock.
+  const std::vector<Batch*> running = std::exchange(in_flight_, {});
+  lock.unlock();
+  for (const Batch* batch : running) {
     try {
       batch->native->wait();
     } catch (const std::exception&) {
       continue;
     }
   }
+  lock.lock();
   for (const std::unique_ptr<Batch>& batch : batches_) {
     batch->native.reset();
     batch->let_go();

@@ -37,6 +37,7 @@ Api load() {
   KERF_LOAD(clCreateProgramWithBinary);
   KERF_LOAD(clCreateProgramWithSource);
   KERF_LOAD(clCreateSubBuffer);
+  KERF_LOAD(clSetKernelArgSVMPointer);
   KERF_LOAD(clCreateUserEvent);
   KERF_LOAD(clEnqueueCopyBuffer);
   KERF_LOAD(clEnqueueFillBuffer);

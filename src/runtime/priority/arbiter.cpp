@@ -6,10 +6,11 @@
 namespace kerf::detail {
 
 Arbiter::Turn::Turn(Arbiter& arbiter, trace::Duration least) : arbiter_(arbiter) {
+  const trace::Time deadline = probe::now() + longest_wait;
   Lock lock(arbiter.mutex_);
   const std::uint64_t ticket = arbiter.turns_asked_++;
   arbiter.changed_.wait(lock, [&] { return arbiter.turns_over_ == ticket; });
-  room_ = arbiter.await_gap(lock, least);
+  room_ = arbiter.await_gap(lock, least, deadline);
 }
 
 Arbiter::Turn::~Turn() {
@@ -18,9 +19,8 @@ Arbiter::Turn::~Turn() {
   arbiter_.changed_.notify_all();
 }
 
-trace::Duration Arbiter::await_gap(Lock& lock, trace::Duration least) {
+trace::Duration Arbiter::await_gap(Lock& lock, trace::Duration least, trace::Time deadline) {
   constexpr std::chrono::milliseconds between_nudges{1};
-  const trace::Time deadline = probe::now() + longest_wait;
   for (trace::Time now = probe::now(); now < deadline; now = probe::now()) {
     if (busy_.empty()) {
       const trace::Duration room = gaps_.room(last_kernel_, now - idle_since_);

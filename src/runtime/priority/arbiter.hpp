@@ -45,7 +45,7 @@ class Arbiter {
     std::weak_ptr<StreamState> stream;
   };
 
-  trace::Duration await_gap(Lock& lock, trace::Duration least);
+  trace::Duration await_gap(Lock& lock, trace::Duration least, trace::Time deadline);
   void nudge(Lock& lock);
 
   std::mutex mutex_;

@@ -145,7 +145,7 @@ class Batch final : public RecordingBatch {
     return false;
   }
 
-  // A launch that can be cut starts small whenever a value is new, since its time may hang on that.
+  // A launch with a new value is of a new kind, since its time may hang on that.
   Pacer::Work work_of(const Command& command) {
     const auto mix = [](std::uint64_t kind, const auto& part) {
       return trace::hash_bytes(&part, sizeof part, kind);
@@ -160,12 +160,12 @@ class Batch final : public RecordingBatch {
     }
     std::uint64_t kind = reinterpret_cast<std::uintptr_t>(command.program);
     const std::span arguments = arguments_of(command);
-    const Argument* first = first_group_in(arguments);
-    if (first == nullptr || command.from.memory != nullptr) return {mix(kind, command.groups)};
     for (const Argument& one : arguments) {
       if (!is_buffer(one.role) && one.role != Role::shared)
         kind = trace::hash_bytes(one.data, one.bytes, kind);
     }
+    const Argument* first = first_group_in(arguments);
+    if (first == nullptr || command.from.memory != nullptr) return {mix(kind, command.groups)};
     Extent layer = command.groups;
     const std::uint64_t layers = std::exchange(along(layer, first->mark), 1);
     const std::uint64_t filling = groups_to_fill(queue_.device_.traits(), *command.program);

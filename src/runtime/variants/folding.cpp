@@ -45,6 +45,15 @@ bool has(Tokens tokens, std::string_view token) {
   return std::find(tokens.begin(), tokens.end(), token) != tokens.end();
 }
 
+// For the function whose name follows these. A helper may have the kernel's name.
+bool is_kernel(Tokens before) {
+  const auto start = std::find_if(before.rbegin(), before.rend(), [](std::string_view token) {
+    return token == ";" || token == "{" || token == "}";
+  });
+  const Tokens head(start.base(), before.end());
+  return has(head, "kernel") || has(head, "__kernel") || has(head, "__global__");
+}
+
 // Leaves `rest` after the bracket that ends the list.
 std::vector<Tokens> split_parameters(Tokens& rest) {
   std::vector<Tokens> all;
@@ -121,7 +130,8 @@ std::string fold_source(std::string_view text, std::string_view kernel,
   std::map<const char*, std::string> insertions;
   // Every definition, since a condition may choose among several.
   for (std::size_t at = 1; at + 1 < tokens.size(); ++at) {
-    if (tokens[at] != kernel || tokens[at + 1] != "(") continue;
+    if (tokens[at] != kernel || tokens[at + 1] != "(" || !is_kernel(Tokens(tokens).first(at)))
+      continue;
     Tokens rest = Tokens(tokens).subspan(at + 2);
     const std::map<std::size_t, Tokens> places = places_of(split_parameters(rest));
     if (rest.empty() || rest[0] != "{" || places.size() != parameters) continue;
@@ -135,8 +145,9 @@ std::string fold_source(std::string_view text, std::string_view kernel,
     }
   }
   if (insertions.empty()) {
-    throw Error(Cause::unsupported,
-                "its parameters are not written out in the source, free of macros and directives");
+    throw Error(
+        Cause::unsupported,
+        "the kernel's head is not written out in the source, free of macros and directives");
   }
   std::string made;
   const char* copied = text.data();

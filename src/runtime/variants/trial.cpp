@@ -17,6 +17,33 @@ bool is_blank(const std::vector<std::byte>& bytes) {
   return std::count(bytes.begin(), bytes.end(), std::byte{0}) == std::ssize(bytes);
 }
 
+// Vulkan's are 64 bits alone. CUDA's may also lie in a struct, and are as high as the host's.
+bool may_hold_address(const Argument& argument) {
+  if (is_buffer(argument.role) || argument.role == Role::shared || argument.role == Role::real)
+    return false;
+  for (std::size_t at = 0; at + 8 <= argument.bytes; at += 8) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, static_cast<const std::byte*>(argument.data) + at, sizeof word);
+    if (word >> 48 == 0 && word >> (argument.bytes == 8 ? 32 : 44) != 0) return true;
+  }
+  return false;
+}
+
+void check_repeatable(const StreamState& stream, std::span<const Argument> arguments) {
+  const backend::Traits& traits = stream.device().traits();
+  if (traits.shares_queue || (traits.info.api == Api::vulkan && stream.options().native != nullptr))
+    throw Error("checking it would submit to the caller's VkQueue from another thread");
+  if (const auto found = std::find_if(arguments.begin(), arguments.end(), may_hold_address);
+      found != arguments.end()) {
+    throw Error(fmt::format("argument {} may be an address, whose memory a check would write to",
+                            found - arguments.begin() + 1));
+  }
+  if (std::none_of(arguments.begin(), arguments.end(), [](const Argument& one) {
+        return one.role == Role::out || one.role == Role::inout;
+      }))
+    throw Error("it writes no buffer to check it by");
+}
+
 }  // namespace
 
 std::vector<Snapshot::Part> Snapshot::parts_of(std::span<const Argument> arguments) {
@@ -40,6 +67,7 @@ std::vector<Snapshot::Part> Snapshot::parts_of(std::span<const Argument> argumen
 
 std::shared_ptr<Snapshot> Snapshot::take(StreamState& stream, const Grid& grid,
                                          std::span<const Argument> arguments) {
+  check_repeatable(stream, arguments);
   const auto made = std::make_shared<Snapshot>(stream.shared_from_this(), grid);
   made->parts_ = parts_of(arguments);
   std::size_t bytes = 0;
@@ -103,9 +131,7 @@ Snapshot::Results Snapshot::compare(Program& generic, Program& variant) const {
   };
   const auto expected = results_of(generic);
   if (results_of(variant) != expected) return Results::different;
-  return !expected.empty() && std::all_of(expected.begin(), expected.end(), is_blank)
-             ? Results::blank
-             : Results::same;
+  return std::all_of(expected.begin(), expected.end(), is_blank) ? Results::blank : Results::same;
 }
 
 void Timing::launch(const std::shared_ptr<Timing>& timing, StreamState& stream, Program& program,
@@ -116,11 +142,18 @@ void Timing::launch(const std::shared_ptr<Timing>& timing, StreamState& stream, 
   stream.add(timing, [&](StreamState::Batch& batch) {
     timing->first_mark_ = batch.mark();
     encode(batch, program, groups, arguments);
-    batch.mark();
+    try {
+      batch.mark();
+      timing->has_marks_ = true;
+    } catch (const Error& error) {
+      // The launch stands, and is only not timed.
+      if (error.cause() == Cause::device_lost) throw;
+    }
   });
 }
 
 void Timing::conclude(std::span<const std::uint64_t> ticks) {
+  if (!has_marks_) return;
   const probe::Ruler ruler =
       probe::DeviceClock(traits_->timer_bits, traits_->tick_ns).ruler(probe::now() - launched_);
   const probe::Length length = ruler.measure({ticks[first_mark_], ticks[first_mark_ + 1]});

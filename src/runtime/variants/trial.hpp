@@ -8,7 +8,7 @@ namespace kerf::detail {
 // A launch with a copy of all that it uses, taken in the stream's order.
 class Snapshot {
  public:
-  // Throws Error if that would take too much of the device's memory.
+  // Throws Error if that would take too much memory, or the launch cannot be repeated apart.
   static std::shared_ptr<Snapshot> take(StreamState& stream, const Grid& grid,
                                         std::span<const Argument> arguments);
 
@@ -61,6 +61,7 @@ class Timing final : public Verdict {
   double groups_ = 1;
   trace::Time launched_{};
   std::size_t first_mark_ = 0;
+  bool has_marks_ = false;
 };
 
 // The generic kernel's median time over the variant's, or 0 if either has none.

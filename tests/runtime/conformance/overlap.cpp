@@ -107,6 +107,19 @@ TEST_P(NestedOverlap, AGridIsReadAfterItsWriterAndBeforeTheNext) {
   EXPECT_EQ(loose.read(data), wanted);
 }
 
+TEST_P(NestedOverlap, AnIndirectLaunchIsNeverCut) {
+  if (api() != Api::opencl) GTEST_SKIP() << "only on OpenCL is its fixed grid large enough to be";
+  const Kernel counts = device.compile(
+      "#include <kerf/indirect.cl>\n"
+      "kernel void counts(global uint* data, uint first, KERF_GRID) {\n"
+      "  KERF_OVER_GRID(at, atomic_inc(&data[first]));\n"
+      "}");
+  const auto data = device.buffer(Words(1 << 16));
+  Stream background = device.stream({.priority = Priority::background, .slice = 1ns});
+  background.launch_indirect(counts, device.buffer(Words{100, 1, 1}), inout(data), first_group());
+  EXPECT_EQ(background.read(data.view(0, 3)), (Words{6400, 0, 0}));
+}
+
 TEST_P(NestedOverlap, AStructOfTheWrongSizeIsRefusedAtOnce) {
   if (!device.info().has(Feature::checked_arguments) ||
       (api() == Api::opencl && !plays("strict_sizes")))

@@ -42,7 +42,8 @@ struct Batch : backend::Batch {
       work.back() += counts.launch_ticks[which];
     });
   }
-  void copy(backend::Place /*from*/, backend::Place /*to*/, std::size_t /*bytes*/) override {
+  void copy(backend::Place from, backend::Place to, std::size_t bytes) override {
+    std::memcpy(to.memory.host + to.offset, from.memory.host + from.offset, bytes);
     script.change([](Counts& counts) { ++counts.copies; });
   }
   void zero(backend::Place /*place*/, std::size_t /*bytes*/) override {}
@@ -99,6 +100,7 @@ struct Fake : backend::Device {
   explicit Fake(Script& its_script) : script(its_script) {
     traits = {.info = {.name = "fake",
                        .mapped = true,
+                       .memory_bytes = 1 << 30,
                        .max_buffer_bytes = 1 << 30,
                        .lacks = {Feature::compile_cache}},
               .timer_bits = 40};

@@ -14,7 +14,7 @@ class Variants : public OnFake {
   Variants() { script.finish(); }
 
   void run(int n, int m = 0) {
-    stream.launch(pair, groups(1), constant(n), constant(m));
+    stream.launch(pair, groups(1), constant(n), constant(m), inout(data));
     stream.finish();
   }
 
@@ -35,7 +35,8 @@ class Variants : public OnFake {
     });
   }
 
-  Kernel pair = device.compile("void k(int n, int m) {}");
+  Kernel pair = device.compile("kernel void k(int n, int m, int* data) {}");
+  Buffer<int> data = device.buffer(std::vector{1, 2});
 };
 
 TEST_F(Variants, LaunchesGoOnWhileTheCompilerIsBusy) {
@@ -63,6 +64,20 @@ TEST_F(Variants, OneThatTimesSlowerIsDroppedForGood) {
 TEST_F(Variants, ATimerThatReadsNothingIsNoVerdict) {
   take(0, 0);
   EXPECT_EQ(settle(7).reason, "it could not be timed");
+}
+
+TEST_F(Variants, ALaunchThatMayReachOtherMemoryIsNeverRepeated) {
+  const auto reason_for = [&](const auto& second, const auto& third) {
+    const Kernel fresh = device.compile("kernel void k(int n, long m, int* data) {}");
+    while (fresh.variants().empty() || fresh.variants()[0].state == State::pending) {
+      stream.launch(fresh, groups(1), constant(1), second, third);
+      stream.finish();
+    }
+    return fresh.variants()[0].reason;
+  };
+  EXPECT_EQ(reason_for(std::uint64_t{0x7f00'1234'5000}, inout(data)),
+            "argument 2 may be an address, whose memory a check would write to");
+  EXPECT_EQ(reason_for(std::uint64_t{5}, in(data)), "it writes no buffer to check it by");
 }
 
 TEST_F(Variants, AValueThatKeepsChangingStopsBeingFolded) {
@@ -102,31 +117,44 @@ std::string renamed(const std::string& source, std::size_t parameters, const cha
 }
 
 TEST(Folding, FindsTheParameterThatALaunchGivesThere) {
-  EXPECT_EQ(renamed("void k(int a, int b);\nvoid k(float* a, const int b /* , int c */) {}", 2),
-            "b");
-  EXPECT_EQ(renamed("// void k(int a, int z) {\n#define M k(int a, int y) \\\n{\n"
-                    "auto s = \"k(int a, int x) {\"; int n = 1'000; void k(int a, int b) {}",
+  EXPECT_EQ(
+      renamed("kernel void k(int a, int b);\nkernel void k(float* a, const int b /* , int c */) {}",
+              2),
+      "b");
+  EXPECT_EQ(renamed("// kernel void k(int a, int z) {\n#define M k(int a, int y) \\\n{\n"
+                    "auto s = \"k(int a, int x) {\"; int n = 1'000; kernel void k(int a, int b) {}",
                     2),
             "b");
-  EXPECT_EQ(renamed("template <class T> void k(Pair<T, 2> a, T b) {}", 2, "n::k<n::Of<2>>"), "b");
-  EXPECT_EQ(renamed("#if A\nvoid k(int a, int b) {\n#else\nvoid k(int a, long c) {\n#endif\n}", 2),
-            "bc");
+  EXPECT_EQ(renamed("template <class T> kernel void k(Pair<T, 2> a, T b) {}", 2, "n::k<n::Of<2>>"),
+            "b");
   EXPECT_EQ(
-      renamed("void k(constant int& b [[buffer(1)]], threadgroup int* t, uint i [[thread_index]],"
-              " device int* a [[ buffer(0) ]]) {}",
-              2),
+      renamed(
+          "#if A\nkernel void k(int a, int b) {\n#else\nkernel void k(int a, long c) {\n#endif\n}",
+          2),
+      "bc");
+  EXPECT_EQ(renamed("kernel void k(constant int& b [[buffer(1)]], threadgroup int* t, uint i "
+                    "[[thread_index]],"
+                    " device int* a [[ buffer(0) ]]) {}",
+                    2),
+            "b");
+}
+
+TEST(Folding, LeavesAHelperOfTheSameNameAlone) {
+  EXPECT_EQ(
+      renamed("kernel void j() {} int k(int a, int h) {} __global__ void k(int* a, int b) {}", 2),
       "b");
 }
 
 TEST(Folding, RefusesWhatThePreprocessorMayHaveMoved) {
-  EXPECT_EQ(renamed("void k(TWO, int c) {}", 3), "refused");
-  EXPECT_EQ(renamed("void k(TWO(a, b), int c) {}", 3), "refused");
+  EXPECT_EQ(renamed("kernel void k(TWO, int c) {}", 3), "refused");
+  EXPECT_EQ(renamed("kernel void k(TWO(a, b), int c) {}", 3), "refused");
   EXPECT_EQ(
-      renamed("void k(\n#if A\nint a,\n#endif\nint b, int c\n#if !A\n, int d\n#endif\n) {}", 3),
+      renamed("kernel void k(\n#if A\nint a,\n#endif\nint b, int c\n#if !A\n, int d\n#endif\n) {}",
+              3),
       "refused");
   EXPECT_EQ(renamed("KERNEL(k, int a, int b) {}", 2), "refused");
-  EXPECT_EQ(renamed("void k(int a, constant int* b) {}", 2), "refused");
-  EXPECT_EQ(renamed("void k(int a, int b", 2), "refused");
+  EXPECT_EQ(renamed("kernel void k(int a, constant int* b) {}", 2), "refused");
+  EXPECT_EQ(renamed("kernel void k(int a, int b", 2), "refused");
 }
 
 }  // namespace

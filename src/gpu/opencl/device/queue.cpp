@@ -1,4 +1,5 @@
 // Commands go to the driver at once. A batch is those between two flushes, and ends in a marker.
+#include <algorithm>
 #include <utility>
 
 #include "gpu/opencl/device/device.hpp"
@@ -98,7 +99,7 @@ class Batch final : public backend::Batch {
       const std::lock_guard lock(kernel.mutex);
       views_.clear();
       for (cl_uint index = 0; index < launch.arguments.size(); ++index)
-        set(kernel, index, launch.arguments[index]);
+        set(kernel, index, launch.arguments);
       const cl_int status =
           api_.clEnqueueNDRangeKernel(handle_, kernel.kernel.get(), dimensions, nullptr, all.data(),
                                       group.data(), 0, nullptr, launch.key == 0 ? nullptr : &event);
@@ -230,7 +231,19 @@ class Batch final : public backend::Batch {
     gate_.reset();
   }
 
-  void set(Kernel& kernel, cl_uint index, const Argument& argument) {
+  // A buffer and its sub-buffers must not be in use at once. So a view of mapped memory is a
+  // pointer, and any other stands for the whole only if the launch has no further view of that.
+  static bool is_as_whole(const Argument& argument, std::span<const Argument> all) {
+    if (argument.bytes == 0) return true;
+    if (argument.offset != 0) return false;
+    return detail::memory_of(argument).host != nullptr ||
+           std::none_of(all.begin(), all.end(), [&](const Argument& other) {
+             return is_buffer(other.role) && other.data == argument.data && other.offset != 0;
+           });
+  }
+
+  void set(Kernel& kernel, cl_uint index, std::span<const Argument> arguments) {
+    const Argument& argument = arguments[index];
     Kernel::Setting& last = kernel.settings[index];
     Kernel::Setting now;
     cl_mem buffer = nullptr;
@@ -239,8 +252,13 @@ class Batch final : public backend::Batch {
     if (is_buffer(argument.role)) {
       const backend::Memory& memory = detail::memory_of(argument);
       buffer = buffer_of(memory);
-      if (argument.offset == 0 || argument.bytes == 0) {
+      if (is_as_whole(argument, arguments)) {
         now = {~std::size_t{0}, {memory.serial}};
+      } else if (memory.host != nullptr) {
+        last = {};
+        return check(api_.clSetKernelArgSVMPointer(kernel.kernel.get(), index,
+                                                   memory.host + argument.offset),
+                     "pass a view");
       } else {
         const cl_buffer_region region{argument.offset, argument.bytes};
         buffer =

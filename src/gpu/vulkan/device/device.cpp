@@ -167,6 +167,7 @@ backend::Traits Hardware::traits() const {
   all.subgroups = (subgroup.supportedOperations & sums) == sums;
   all.atomic64 = !adopted && features.features.shaderInt64 != VK_FALSE &&
                  features12.shaderBufferInt64Atomics != VK_FALSE;
+  all.shares_queue = adopted;
   all.batch = 512;
   all.most_bound_bytes = limits.maxStorageBufferRange;
   all.timer_bits = facts.families[*family].timestampValidBits;
