@@ -41,12 +41,14 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
     live_bytes_ += bytes;
     note_peaks();
     Memory& memory = answer.place ? *layout_->blocks[answer.place->block] : *lease->spare.memory;
-    return {{lease, &memory}, lease->place.offset, bytes};
+    return {{lease, &memory}, answer.place ? answer.place->offset : lease->spare.offset, bytes};
   }
 
   void step() {
     Lock lock(mutex_);
     std::erase_if(spares_, [&](const auto& spare) { return spare.second.used_in < step_; });
+    slab_ = {};
+    made_ = 0;
     std::vector<Lifetime> record = std::exchange(record_, {});
     record_.reserve(record.size());
     ++step_;
@@ -72,6 +74,8 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
   using Counter = std::shared_ptr<std::atomic<std::uint64_t>>;
 
   static constexpr std::size_t most_recorded = std::size_t{1} << 20;
+  static constexpr std::size_t many_allocations = 1000;
+  static constexpr std::uint64_t slab_bytes = 8 << 20;
 
   // Counts bytes for as long as it lives.
   struct Held {
@@ -94,7 +98,10 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
   // For one buffer at a time that is off the plan.
   struct Spare {
     std::shared_ptr<Memory> memory;
+    // Of all that memory, which others may share.
     Held held;
+    std::uint64_t offset = 0;
+    std::uint64_t bytes = 0;
     std::uint64_t used_in = 0;
   };
 
@@ -123,7 +130,7 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
     if (lease.step == step_) record_[lease.request].end = clock_++;
     if (lease.layout) return lease.layout->plan.give_back(lease.place);
     lease.spare.used_in = step_;
-    spares_.emplace(lease.spare.held.bytes, lease.spare);
+    spares_.emplace(lease.spare.bytes, lease.spare);
   }
 
   std::shared_ptr<Memory> make_block(std::uint64_t bytes) const {
@@ -135,6 +142,7 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
   // The stream's batches keep what they use until they are seen to be over.
   void free_spares(Lock& lock) {
     spares_.clear();
+    slab_ = {};
     lock.unlock();
     stream_->drain();
     lock.lock();
@@ -144,17 +152,33 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
     if (const auto best = spares_.lower_bound(bytes);
         best != spares_.end() && best->first <= bytes + bytes / 4)
       return spares_.extract(best).mapped();
+    // Drivers allow few allocations, and some are slow with many.
+    if (made_ >= many_allocations && bytes <= slab_bytes / 4) {
+      if (slab_.bytes < bytes) slab_ = make_spare(lock, slab_bytes);
+      const Spare part{slab_.memory, slab_.held, slab_.offset, bytes};
+      slab_.offset += bytes;
+      slab_.bytes -= bytes;
+      return part;
+    }
     // Or the step that is recorded could need far more than those that follow it.
     const std::uint64_t needed = std::max(now_.peak_live_bytes, live_bytes_ + bytes);
-    if (!layout_ && !spares_.empty() && *held_bytes_ + bytes > needed + needed / 8)
+    if (!layout_ && made_ < many_allocations && !spares_.empty() &&
+        *held_bytes_ + bytes > needed + needed / 8) {
+      made_ -= std::min(made_, spares_.size());
       free_spares(lock);
+    }
+    return make_spare(lock, bytes);
+  }
+
+  Spare make_spare(Lock& lock, std::uint64_t bytes) {
+    ++made_;
     try {
-      return {make_block(bytes), {held_bytes_, bytes}};
+      return {make_block(bytes), {held_bytes_, bytes}, 0, bytes};
     } catch (const Error& error) {
       if (error.cause() != Cause::out_of_memory) throw;
     }
     free_spares(lock);
-    return {make_block(bytes), {held_bytes_, bytes}};
+    return {make_block(bytes), {held_bytes_, bytes}, 0, bytes};
   }
 
   // After two steps in a row off the plan, or every other one, and more slowly each time. At once
@@ -195,6 +219,9 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
   std::shared_ptr<Layout> layout_;
   // The idle ones, by size.
   std::multimap<std::uint64_t, Spare> spares_;
+  // How many allocations this step has added, and once those are many, what is left of the latest.
+  std::size_t made_ = 0;
+  Spare slab_;
   std::uint64_t step_ = 1;
   std::vector<Lifetime> record_;
   std::uint32_t clock_ = 0;

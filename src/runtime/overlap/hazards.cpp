@@ -6,21 +6,33 @@ Stamp Hazards::before(std::span<const Use> uses) {
   Stamp all{};
   asked_.clear();
   for (const Use& use : uses) {
-    Ranges& ranges = *asked_.emplace_back(&(*spaces_)[use.space]);
-    for (auto at = ranges.upper_bound(use.begin); at != ranges.end() && at->second.begin < use.end;
-         ++at)
+    Ranges& ranges = (*spaces_)[use.space];
+    auto at = ranges.upper_bound(use.begin);
+    asked_.push_back({&ranges, at});
+    for (; at != ranges.end() && at->second.begin < use.end; ++at)
       join(all, use.writes ? at->second.used : at->second.written);
   }
   return all;
 }
 
 void Hazards::note(std::span<const Use> uses, const Stamp& stamp) {
-  for (std::size_t index = 0; index < uses.size(); ++index)
-    note(*asked_[index], uses[index], stamp);
+  // The search is most of the cost. Reads only add ranges, so what it found is still there, or a
+  // step or two further on, until a write has removed some.
+  bool has_written = false;
+  for (const bool writes : {false, true}) {
+    for (std::size_t index = 0; index < uses.size(); ++index) {
+      const Use& use = uses[index];
+      if (use.writes != writes) continue;
+      auto [ranges, at] = asked_[index];
+      if (has_written) at = ranges->upper_bound(use.begin);
+      while (at != ranges->begin() && std::prev(at)->first > use.begin) --at;
+      note(*ranges, at, use, stamp);
+      has_written = writes;
+    }
+  }
 }
 
-void Hazards::note(Ranges& ranges, const Use& use, const Stamp& stamp) {
-  auto at = ranges.upper_bound(use.begin);
+void Hazards::note(Ranges& ranges, Ranges::iterator at, const Use& use, const Stamp& stamp) {
   const auto cut_at = [&](std::uint64_t byte) {
     const auto head = ranges.emplace_hint(at, byte, at->second);
     at->second.begin = byte;

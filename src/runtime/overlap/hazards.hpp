@@ -49,13 +49,19 @@ class Hazards {
   using Ranges = std::pmr::map<std::uint64_t, Range>;
   using Spaces = std::pmr::unordered_map<const void*, Ranges>;
 
-  static void note(Ranges& ranges, const Use& use, const Stamp& stamp);
+  // The first range that ends after a use's first byte.
+  struct Found {
+    Ranges* ranges;
+    Ranges::iterator at;
+  };
+
+  static void note(Ranges& ranges, Ranges::iterator at, const Use& use, const Stamp& stamp);
 
   // Enough for a usual window, which then allocates nothing.
   std::vector<std::byte> room_ = std::vector<std::byte>(256 << 10);
   std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size()};
   std::optional<Spaces> spaces_{&memory_};
-  std::vector<Ranges*> asked_;
+  std::vector<Found> asked_;
 };
 
 }  // namespace kerf::detail

@@ -43,7 +43,8 @@ struct Batch : backend::Batch {
     });
   }
   void copy(backend::Place from, backend::Place to, std::size_t bytes) override {
-    std::memcpy(to.memory.host + to.offset, from.memory.host + from.offset, bytes);
+    if (script.now().copies_at_once)
+      std::memcpy(to.memory.host + to.offset, from.memory.host + from.offset, bytes);
     script.change([](Counts& counts) { ++counts.copies; });
   }
   void zero(backend::Place /*place*/, std::size_t /*bytes*/) override {}

@@ -31,6 +31,8 @@ class Script {
     // What the next mark reads, and how much more the one after it.
     std::uint64_t ticks = 1000;
     std::uint64_t step = 100;
+    // Otherwise a copy moves nothing.
+    bool copies_at_once = false;
     // Compiles wait while it is set.
     bool holds_compiler = false;
     unsigned compiles = 0;

@@ -76,6 +76,19 @@ TEST_F(Arenas, LaterStepsHaveOneAllocationOfTheirPeak) {
   EXPECT_EQ(seen.planned_bytes + seen.other_bytes, 70U << 10);
 }
 
+TEST_F(Arenas, ARecordedStepOfManyBuffersTakesFewAllocations) {
+  std::vector<Buffer<int>> all(20'000);
+  for (Buffer<int>& buffer : all) buffer = arena.buffer<int>(100);
+  EXPECT_LT(script.now().live_memories, 1100U);
+  int label = 0;
+  for (const Buffer<int>& buffer : all) std::fill_n(buffer.mapped().begin(), 100, label++);
+  label = 0;
+  for (const Buffer<int>& buffer : all) ASSERT_EQ(stream.read(buffer), std::vector(100, label++));
+  all.clear();
+  arena.step();
+  EXPECT_EQ(script.now().live_memories, 1U);
+}
+
 TEST_F(Arenas, AnOddStepCostsOnlyWhatIsOdd) {
   step({10, 50, 20, 40});
   EXPECT_EQ(step({10, 50, 7, 20, 40}), 1U);

@@ -11,7 +11,10 @@ using State = Variant::State;
 
 class Variants : public OnFake {
  protected:
-  Variants() { script.finish(); }
+  Variants() {
+    script.change([](Counts& counts) { counts.copies_at_once = true; });
+    script.finish();
+  }
 
   void run(int n, int m = 0) {
     stream.launch(pair, groups(1), constant(n), constant(m), inout(data));
