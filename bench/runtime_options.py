@@ -40,7 +40,13 @@ def overlap(rounds: int) -> Iterator[Row]:
     for driver, length in [("OpenCL", 500), ("OpenCL", 50), ("OpenCL", 5), ("Vulkan", 500)]:
         found = figures(driver, "overlap", length, rounds)
         plain, ours = found["in_order"], found["out_of_order"]
-        yield [driver, str(length), ms(median(plain)), ms(median(ours)), ratio(plain, ours).format()]
+        yield [
+            driver,
+            str(length),
+            ms(median(plain)),
+            ms(median(ours)),
+            ratio(plain, ours).format(),
+        ]
 
 
 def scheduling(rounds: int) -> Iterator[Row]:
@@ -97,7 +103,12 @@ def arena(_rounds: int) -> Iterator[Row]:
     sizes = ["Alive, MiB", "Caching, over that", "Arena, over that", "Less waste", "First step"]
     yield ["Steps", "Allocations", *sizes, "Planning, ms"]
     inputs = ["prefill", "training", "recomputing", "accumulating", "long", "deep", "random"]
-    for name in ("h100_bert_small", "v100_resnet50_before", "v100_resnet50_after", "v100_nccl_large"):
+    for name in (
+        "h100_bert_small",
+        "v100_resnet50_before",
+        "v100_resnet50_after",
+        "v100_nccl_large",
+    ):
         trace = LARGE.with_name(f"{name}.json.gz")
         inputs += [str(write_requests(trace))] if trace.exists() else []
     for which in inputs:

@@ -148,15 +148,17 @@ bool can_bind(const Argument& argument, const DeviceState& device, const backend
 
 }  // namespace
 
-void check_arguments(Program& program, const DeviceState& device,
+bool check_arguments(Program& program, const DeviceState& device,
                      std::span<const Argument> arguments) {
   const backend::Traits& traits = device.traits();
   // A byte for the role and the size of each, while those fit.
   std::uint64_t signature = 1;
   bool whole = arguments.size() < sizeof signature;
+  bool has_constant = false;
   for (const Argument& argument : arguments) {
     signature = signature << 8 | static_cast<unsigned>(argument.role);
     if (!is_buffer(argument.role)) {
+      has_constant |= argument.mark == Mark::constant;
       whole = whole && argument.bytes < 32;
       signature |= argument.bytes % 32 << 3;
     } else if (!can_bind(argument, device, traits)) [[unlikely]] {
@@ -166,10 +168,11 @@ void check_arguments(Program& program, const DeviceState& device,
   }
   if (whole && program.signature.load(std::memory_order_relaxed) == signature &&
       program.device.get() == &device)
-    return;
+    return has_constant;
   check_kinds(program, device, arguments);
   if (program.parameters) check_types(program, arguments);
   if (whole) program.signature.store(signature, std::memory_order_relaxed);
+  return has_constant;
 }
 
 WithTail::WithTail(std::span<const Argument> given, std::span<const Argument> tail)

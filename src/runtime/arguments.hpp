@@ -15,8 +15,8 @@ inline Extent groups_of(const Grid& grid, const Extent& group) {
                            : grid.size();
 }
 
-// Throws Error unless the device can run the kernel with them.
-void check_arguments(Program& program, const DeviceState& device,
+// Throws Error unless the device can run the kernel with them. Says whether any is a constant.
+bool check_arguments(Program& program, const DeviceState& device,
                      std::span<const Argument> arguments);
 [[noreturn]] void refuse_grid(const Program& program, Extent groups, Extent most);
 

@@ -79,11 +79,8 @@ Stream::~Stream() {
                                           std::span<const Argument> arguments) {
   StreamState& stream = state_of(state_, "Stream");
   detail::Program& program = state_of(kernel.program_, "Kernel");
-  check_arguments(program, stream.device(), arguments);
-  for (const Argument& argument : arguments) {
-    if (argument.mark == detail::Mark::constant) [[unlikely]]
-      return kernel.variants_->launch(stream, grid, arguments);
-  }
+  if (check_arguments(program, stream.device(), arguments)) [[unlikely]]
+    return kernel.variants_->launch(stream, grid, arguments);
   add_launch(stream, program, grid, arguments);
 }
 

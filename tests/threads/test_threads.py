@@ -10,7 +10,10 @@ FIXED_ADDRESSES = ["setarch", "-R"]
 
 def test_the_policy():
     program = BUILD / "tests/runtime/policy"
-    options = ["--gtest_filter=Streams.*:Pool.*:Priorities.*:Variants.L*:Variants.O*", "--gtest_repeat=10"]
+    options = [
+        "--gtest_filter=Streams.*:Pool.*:Priorities.*:Variants.L*:Variants.O*",
+        "--gtest_repeat=10",
+    ]
     result = execute(*FIXED_ADDRESSES, program, *options)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "[       OK ]" in result.stdout
