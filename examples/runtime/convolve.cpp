@@ -2,10 +2,12 @@
 // folder.
 #include <iostream>
 #include <kerf/kerf.hpp>
+#include <sstream>
 
 int main(int argc, char** argv) try {
   const int width = 256;
-  const int radius = argc > 1 ? std::atoi(argv[1]) : 2;
+  int radius = 2;
+  if (argc > 1) std::istringstream(argv[1]) >> radius;
   if (radius < 1 || radius > 16) throw std::runtime_error("the radius is from 1 to 16");
   const auto square = [](int side) {
     std::vector<float> pixels(static_cast<std::size_t>(side) * static_cast<std::size_t>(side));

@@ -11,8 +11,10 @@ from harness import BUILD, ROOT, VALIDATION, conform, execute, findings, profile
 BOTH = pytest.mark.parametrize("device", ["vulkan", "opencl"])
 OUTPUTS = {
     "overlap": r"sum\[0\] = 20\n",
-    "convolve": r"result\[0\] = 212\nradius = 2 is ([\d.]+ times as fast|dropped: it is slower.*)\n",
-    "arena": r".* 5 off the plan\n(y\[0\] = 32, in 5120 KiB for 5120 alive, with 0 off the plan\n){2}",
+    "convolve": r"result\[0\] = 212\n"
+    r"radius = 2 is ([\d.]+ times as fast|dropped: it is slower.*)\n",
+    "arena": r".* 5 off the plan\n"
+    r"(y\[0\] = 32, in 5120 KiB for 5120 alive, with 0 off the plan\n){2}",
     "priorities": r"[1-9]\d* requests were answered during the long launch\n",
     "paged": r"sum = 860160, after 640 KiB out and 3200 KiB in, in \d\d copies\n",
 }

@@ -95,7 +95,7 @@ std::map<std::size_t, Tokens> places_of(const std::vector<Tokens>& parameters) {
     if (!attribute.empty()) {
       if (attribute.size() != 8 || std::isdigit(static_cast<unsigned char>(attribute[4][0])) == 0)
         return {};
-      place = std::strtoul(attribute[4].data(), nullptr, 0);
+      place = std::strtoul(std::string(attribute[4]).c_str(), nullptr, 0);
     }
     places[place] = parameter.first(parameter.size() - attribute.size());
   }

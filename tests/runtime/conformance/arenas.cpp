@@ -14,7 +14,7 @@ TEST_P(Arenas, ReuseSparesWorkInFlightOnAndOffThePlan) {
   for (const bool out_of_order : {false, true}) {
     Stream own = device.stream({.out_of_order = out_of_order});
     const Arena arena(own);
-    const auto results = device.buffer(Words(8 * 30 * 16));
+    const auto results = device.buffer(Words(std::size_t{8} * 30 * 16));
     Words wanted;
     std::vector<std::uint64_t> off_plan;
     for (std::uint32_t step = 0; step < 8; ++step) {

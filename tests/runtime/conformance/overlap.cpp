@@ -15,8 +15,8 @@ std::vector<Words> play(const Device& device, const Kernel& churn, const Kernel&
   constexpr std::size_t cells = 8;
   std::mt19937 random(seed);
   Stream stream = device.stream(options);
-  std::vector<Buffer<std::uint32_t>> buffers;
-  for (int i = 0; i < 3; ++i) buffers.push_back(device.buffer(counting(cells * cell)));
+  std::vector<Buffer<std::uint32_t>> buffers(3);
+  for (auto& buffer : buffers) buffer = device.buffer(counting(cells * cell));
   const auto view = [&](std::size_t which, std::size_t count) {
     return buffers[which].view(random() % (cells - count + 1) * cell, count * cell);
   };

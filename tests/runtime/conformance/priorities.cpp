@@ -13,7 +13,7 @@ CONFORMANCE_SUITE(Slices, false);
 
 TEST_P(Slices, EachGroupRunsOnceBesideUrgentWork) {
   const Kernel stir = compile_stir(device);
-  const auto large = device.buffer(counting(64 * 1201));
+  const auto large = device.buffer(counting(std::size_t{64} * 1201));
   const auto small = device.buffer(counting(64));
   Stream background = device.stream(finely);
   Stream urgent = device.stream(urgently);

@@ -31,10 +31,10 @@ void expect_timed(const Variant& variant) {
 TEST_P(Variants, EachValueGetsItsOwnAndResultsStayTheSame) {
   NEEDS(timing_events);
   const Kernel convolve = compile_convolve(device);
-  std::vector<float> values(70 * 10);
+  std::vector<float> values(700);
   std::iota(values.begin(), values.end(), 0.1F);
   const auto image = device.buffer(values);
-  const auto result = device.buffer<float>(64 * 4);
+  const auto result = device.buffer<float>(256);
   const auto run = [&](const Argument& radius) {
     stream.zero(result);
     stream.launch(convolve, threads(64, 4), in(image), in(image.view(0, 25)), out(result), 64,

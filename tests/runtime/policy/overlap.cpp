@@ -158,6 +158,7 @@ TEST_F(Overlap, EachChainHasALaneAndWaitsForNoOther) {
   traits.lanes = true;
   for (const std::size_t chains : {1U, 8U}) {
     std::vector<List> program;
+    program.reserve(80);
     for (std::size_t index = 0; index < 80; ++index) {
       program.push_back({{backend::Role::in, &memories[1], 0, 9},
                          {backend::Role::inout, memories.data(), index % chains, 1}});
