@@ -216,7 +216,7 @@ def test_gpu_check_passes_nothing_that_did_not_run_on_a_gpu():
     assert re.findall(r"^(.*?) +pass ", result.stdout, re.MULTILINE) == ["Vulkan known counts"]
     assert re.search(r"Vulkan on a real GPU +FAIL", result.stdout)
     assert re.search(r"vulkan:0: libkerf's suite +\d\d tests passed", result.stdout)
-    assert result.stdout.count(" not run ") == 8
+    assert result.stdout.count(" not run ") == 13
 
 
 def test_doctor_says_whether_cuda_was_left_out():
