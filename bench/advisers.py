@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
-from measure import BUILD, ROOT, Command, Row, Spread, interleave, ratio
+from measure import BUILD, ROOT, Command, Row, Spread, interleave, newer_lavapipe, ratio
 
 KERF = BUILD / "bin/kerf"
 REMEDIES = BUILD / "bench/remedies"
@@ -81,11 +79,7 @@ def probe(rounds: int) -> Iterator[Row]:
 def atomics(_rounds: int) -> Iterator[Row]:
     drivers = {
         "Mesa 22.3": {},
-        "Mesa 26": {
-            "VK_ICD_FILENAMES": str(
-                next(Path(os.environ["KERF_REAL"]).glob("share/vulkan/icd.d/lvp_icd*.json"))
-            )
-        },
+        "Mesa 26": {"VK_ICD_FILENAMES": str(newer_lavapipe())},
     }
     yield ["Pixels that share a splat", *(f"Time over plain atomics, {name}" for name in drivers)]
     for span in (1, 8, 48, 1024):

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
-from measure import BUILD, Command, Row, Spread, ratio
+from measure import BUILD, Command, Row, Spread, newer_lavapipe, ratio
 
 DEVICES = {"Vulkan": "vulkan", "OpenCL": "opencl"}
 
@@ -63,7 +62,7 @@ def against_loops(command: Command) -> tuple[str, Row]:
 
 def nested(rounds: int) -> Iterator[Row]:
     threads = {"LP_NUM_THREADS": str(os.cpu_count() or 1)}
-    newer = next(Path(os.environ["KERF_REAL"]).glob("share/vulkan/icd.d/lvp_icd*.json"))
+    newer = newer_lavapipe()
     drivers = {
         "Vulkan": ("vulkan", threads),
         "Mesa 26": ("vulkan", threads | {"VK_ICD_FILENAMES": str(newer)}),

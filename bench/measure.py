@@ -17,6 +17,11 @@ BUILD = Path(os.environ.get("KERF_BUILD", ROOT / "build"))
 Row = Sequence[str]
 
 
+def newer_lavapipe() -> Path:
+    """The manifest of Mesa 26's driver."""
+    return next(Path(os.environ["KERF_REAL"]).glob("share/vulkan/icd.d/lvp_icd*.json"))
+
+
 @dataclass(frozen=True)
 class Command:
     words: Sequence[str | Path]

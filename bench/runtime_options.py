@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median, quantiles
 
-from measure import BUILD, Command, Row, Spread, ratio
+from measure import BUILD, Command, Row, Spread, newer_lavapipe, ratio
 from traces import LARGE
 
 Figures = dict[str, list[float]]
@@ -23,8 +23,7 @@ def figures(driver: str, job: str, which: object, rounds: int) -> Figures:
     env = {"LP_NUM_THREADS": str(os.cpu_count() or 1), "MESA_SHADER_CACHE_DISABLE": "true"}
     env |= {"KERF_CACHE": "0", "POCL_CACHE_DIR": str(Path(f"pocl-{job}-{which}").resolve())}
     if driver == "Mesa 26":
-        newer = Path(os.environ["KERF_REAL"]).glob("share/vulkan/icd.d/lvp_icd*.json")
-        env["VK_ICD_FILENAMES"] = str(next(newer))
+        env["VK_ICD_FILENAMES"] = str(newer_lavapipe())
     device = "opencl" if driver == "OpenCL" else "vulkan"
     words = [str(BUILD / "tests/runtime/option_figures"), device, job, str(which), str(rounds)]
     lines = (line.split() for line in Command(words, env).output().splitlines())

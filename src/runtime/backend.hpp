@@ -45,6 +45,7 @@ inline Memory& memory_of(const Argument& argument) {
   return *static_cast<Memory*>(const_cast<void*>(argument.data));
 }
 inline bool is_buffer(Role role) { return role <= Role::inout; }
+inline bool is_value(Role role) { return !is_buffer(role) && role != Role::shared; }
 
 struct Parameter {
   // `in` or `out` for a buffer that is only read or only written, and `structure` for a value of

@@ -1,13 +1,6 @@
 #include "runtime/recording.hpp"
 
 namespace kerf::detail {
-namespace {
-
-bool is_value(const Argument& argument) {
-  return !is_buffer(argument.role) && argument.role != Role::shared;
-}
-
-}  // namespace
 
 void RecordingBatch::launch(const backend::Launch& launch) {
   launch.program.vet(launch.arguments);
@@ -19,7 +12,7 @@ void RecordingBatch::launch(const backend::Launch& launch) {
   if (launch.grid != nullptr) command.from = {&launch.grid->memory, launch.grid->offset};
   for (const Argument& given : launch.arguments) {
     Argument& kept = arguments_.emplace_back(given);
-    if (!is_value(given)) continue;
+    if (!is_value(given.role)) continue;
     kept.offset = values_.size();
     values_.resize(kept.offset + (given.bytes + 7) / 8);
     std::memcpy(&values_[kept.offset], given.data, given.bytes);
@@ -39,7 +32,7 @@ void RecordingBatch::zero(backend::Place place, std::size_t bytes) {
 std::span<Argument> RecordingBatch::arguments_of(const Command& command) {
   const auto list = std::span(arguments_).subspan(command.first_argument, command.argument_count);
   for (Argument& argument : list) {
-    if (is_value(argument)) argument.data = &values_[argument.offset];
+    if (is_value(argument.role)) argument.data = &values_[argument.offset];
   }
   return list;
 }

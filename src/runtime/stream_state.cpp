@@ -59,7 +59,7 @@ void StreamState::close() noexcept {
   // Its callbacks may give it more work, and that more callbacks.
   for (std::uint64_t drained = 0;;) {
     try {
-      if (!failed_) await(lock, submitted_ + (open_ == nullptr ? 0 : 1));
+      if (!failed_) await(lock, latest_batch());
     } catch (const std::exception& error) {
       probe::say(std::string("a stream ended with its work undone: ") + error.what());
     }
@@ -363,7 +363,7 @@ void StreamState::finish() {
   std::erase_if(inherited_, std::mem_fn(&Inherited::is_settled));
   // Another thread may add more while this one waits.
   std::vector<Inherited> awaited = inherited_;
-  await(lock, submitted_ + (open_ == nullptr ? 0 : 1));
+  await(lock, latest_batch());
   std::vector<std::shared_ptr<Verdict>> failed = verdicts_;
   lock.unlock();
   // Their work is over too, but their streams may not have seen that.
@@ -383,7 +383,7 @@ void StreamState::finish() {
 
 void StreamState::drain() {
   Lock lock(mutex_);
-  await(lock, submitted_ + (open_ == nullptr ? 0 : 1));
+  await(lock, latest_batch());
 }
 
 void StreamState::poll() {

@@ -164,6 +164,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   // The oldest that failed before that command, and that nobody has heard of.
   std::shared_ptr<Verdict> news_before(std::uint64_t command) const;
   void watch_for(std::uint64_t number);
+  std::uint64_t latest_batch() const { return submitted_ + (open_ == nullptr ? 0 : 1); }
   Batch& batch_numbered(std::uint64_t number) const;
   void check();
   void rest(const Program* last_kernel) noexcept;

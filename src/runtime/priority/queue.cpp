@@ -161,8 +161,7 @@ class Batch final : public RecordingBatch {
     std::uint64_t kind = reinterpret_cast<std::uintptr_t>(command.program);
     const std::span arguments = arguments_of(command);
     for (const Argument& one : arguments) {
-      if (!is_buffer(one.role) && one.role != Role::shared)
-        kind = trace::hash_bytes(one.data, one.bytes, kind);
+      if (is_value(one.role)) kind = trace::hash_bytes(one.data, one.bytes, kind);
     }
     const Argument* first = first_group_in(arguments);
     if (first == nullptr || command.from.memory != nullptr) return {mix(kind, command.groups)};

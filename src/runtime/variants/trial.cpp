@@ -6,6 +6,7 @@
 #include "probe/platform.hpp"
 #include "runtime/access.hpp"
 #include "runtime/launching.hpp"
+#include "stats/samples.hpp"
 
 namespace kerf::detail {
 namespace {
@@ -19,8 +20,7 @@ bool is_blank(const std::vector<std::byte>& bytes) {
 
 // Vulkan's are 64 bits alone. CUDA's may also lie in a struct, and are as high as the host's.
 bool may_hold_address(const Argument& argument) {
-  if (is_buffer(argument.role) || argument.role == Role::shared || argument.role == Role::real)
-    return false;
+  if (!is_value(argument.role) || argument.role == Role::real) return false;
   for (std::size_t at = 0; at + 8 <= argument.bytes; at += 8) {
     std::uint64_t word = 0;
     std::memcpy(&word, static_cast<const std::byte*>(argument.data) + at, sizeof word);
@@ -88,7 +88,7 @@ std::shared_ptr<Snapshot> Snapshot::take(StreamState& stream, const Grid& grid,
                    one.offset + one.bytes <= it.end;
           });
       one = {one.role, part.copy.get(), one.offset - part.begin, one.bytes};
-    } else if (one.role != Role::shared) {
+    } else if (is_value(one.role)) {
       const auto* first = static_cast<const std::byte*>(one.data);
       one.data = made->values_.emplace_back(first, first + one.bytes).data();
     }
@@ -161,15 +161,16 @@ void Timing::conclude(std::span<const std::uint64_t> ticks) {
 }
 
 double speedup_of(std::span<const std::shared_ptr<Timing>> timings) {
-  const auto median_of = [&](bool variant) {
+  const auto median_of = [&](bool of_variant) {
     std::vector<double> times;
     for (const std::shared_ptr<Timing>& timing : timings) {
-      if (timing->of_variant == variant && timing->group_ns > 0) times.push_back(timing->group_ns);
+      if (timing->of_variant == of_variant && timing->group_ns > 0)
+        times.push_back(timing->group_ns);
     }
-    std::sort(times.begin(), times.end());
-    return times.empty() ? 0 : (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
+    return times.empty() ? 0 : stats::median_of(times);
   };
-  return median_of(true) == 0 ? 0 : median_of(false) / median_of(true);
+  const double variant = median_of(true);
+  return variant == 0 ? 0 : median_of(false) / variant;
 }
 
 }  // namespace kerf::detail

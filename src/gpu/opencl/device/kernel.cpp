@@ -106,9 +106,7 @@ void read_description(const std::string& text, Kernel& kernel) {
 void Kernel::vet(std::span<const Argument> arguments) {
   for (cl_uint index = 0; index < arguments.size(); ++index) {
     const Argument& argument = arguments[index];
-    if (is_buffer(argument.role) || argument.role == Role::shared ||
-        (*parameters)[index].bytes != 0)
-      continue;
+    if (!is_value(argument.role) || (*parameters)[index].bytes != 0) continue;
     const std::lock_guard lock(mutex);
     if (settings[index].bytes != argument.bytes) set(index, argument.bytes, argument.data);
   }
