@@ -59,7 +59,7 @@ test-real:
 
 bench:
 	$(call build,build demo test real bench,-DKERF_BENCH=ON,kerf dispatches runtime_figures \
-	  nested_figures option_figures remedies)
+	  nested_figures option_figures job_figures remedies)
 	KERF_REAL=$$(scripts/setup-real) KERF_BUILD="$(CURDIR)/$(BUILD)" bench/run.py $(BENCH_ARGS)
 
 lint: metal-standin

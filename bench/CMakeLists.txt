@@ -13,3 +13,12 @@ kerf_add_texts(runtime_figures runtime/step.comp)
 add_executable(remedies remedies.cpp)
 target_include_directories(remedies PRIVATE ../tests)
 target_link_libraries(remedies PRIVATE kerf_base OpenCL::OpenCL Threads::Threads)
+
+# It has the runtime built in, to put conventional stealing in the place of kerf's.
+find_package(MPI REQUIRED)
+add_executable(job_figures jobs/main.cpp jobs/overlap.cpp jobs/stealing.cpp options/figures.cpp)
+target_include_directories(job_figures PRIVATE .)
+target_link_libraries(job_figures PRIVATE kerf_runtime kerf_runtime_api probe runtime_support
+                                          MPI::MPI_CXX OpenCL::OpenCL)
+add_dependencies(job_figures kerf_peers)
+file(CREATE_LINK ../lib/kerf ${CMAKE_CURRENT_BINARY_DIR}/kerf SYMBOLIC)

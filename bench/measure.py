@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KERF_BUILD", ROOT / "build"))
 
 Row = Sequence[str]
+Figures = dict[str, list[float]]
 
 
 def newer_lavapipe() -> Path:
@@ -34,6 +35,11 @@ class Command:
         if result.returncode != 0:
             raise SystemExit(f"{' '.join(map(str, self.words))} failed:\n{result.stderr}")
         return result.stdout
+
+    def figures(self) -> Figures:
+        """From lines of a name and its numbers."""
+        lines = (line.split() for line in self.output().splitlines())
+        return {name: [float(value) for value in values] for name, *values in lines}
 
     def seconds_and_mebibytes(self) -> tuple[float, float]:
         start = time.monotonic()

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import advisers
+import jobs
 import libkerf
 import runtime_options
 import traces
@@ -229,6 +230,8 @@ PARTS: dict[str, Callable[[int], Iterator[Row]]] = {
     "arena": runtime_options.arena,
     "priorities": runtime_options.priorities,
     "paging": runtime_options.paging,
+    "stealing": jobs.stealing,
+    "chunks": jobs.overlap,
     "advice": advisers.bounds,
     "probe": advisers.probe,
     "atomics": advisers.atomics,

@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median, quantiles
 
-from measure import BUILD, Command, Row, Spread, newer_lavapipe, ratio
+from measure import BUILD, Command, Figures, Row, Spread, newer_lavapipe, ratio
 from traces import LARGE
 
-Figures = dict[str, list[float]]
 MIB = 1 << 20
 DRIVERS = ("OpenCL", "Vulkan", "Mesa 26")
 
@@ -26,8 +25,7 @@ def figures(driver: str, job: str, which: object, rounds: int) -> Figures:
         env["VK_ICD_FILENAMES"] = str(newer_lavapipe())
     device = "opencl" if driver == "OpenCL" else "vulkan"
     words = [str(BUILD / "tests/runtime/option_figures"), device, job, str(which), str(rounds)]
-    lines = (line.split() for line in Command(words, env).output().splitlines())
-    return {name: [float(value) for value in values] for name, *values in lines}
+    return Command(words, env).figures()
 
 
 def ms(nanoseconds: float, digits: int = 1) -> str:

@@ -21,6 +21,11 @@ foreach(name arena convolve overlap paged pipeline priorities saxpy)
   target_link_libraries(${name} PRIVATE runtime)
 endforeach()
 
+foreach(name all_gather reduce_scatter spread)
+  add_executable(${name} distributed/${name}.cpp)
+  target_link_libraries(${name} PRIVATE runtime)
+endforeach()
+
 foreach(name bfs mandelbrot quicksort)
   add_executable(${name} nested/${name}.cpp)
   target_link_libraries(${name} PRIVATE runtime)

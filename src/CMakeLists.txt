@@ -35,8 +35,8 @@ add_library(kerf_stats STATIC stats/change.cpp stats/coverage.cpp stats/distribu
                               stats/estimate.cpp stats/samples.cpp)
 target_link_libraries(kerf_stats PUBLIC kerf_base)
 
-add_library(kerf_trace STATIC trace/chunks.cpp trace/encoder.cpp trace/hash.cpp trace/labels.cpp
-                              trace/reader.cpp trace/records.cpp trace/writer.cpp)
+add_library(kerf_trace STATIC trace/chunks.cpp trace/encoder.cpp trace/hash.cpp trace/job.cpp
+                              trace/labels.cpp trace/reader.cpp trace/records.cpp trace/writer.cpp)
 target_link_libraries(kerf_trace PUBLIC kerf_base PRIVATE xxhash)
 
 add_library(
@@ -52,28 +52,36 @@ add_library(
   kerf_runtime OBJECT
   runtime/arena/arena.cpp runtime/arena/layout.cpp runtime/arena/plan.cpp runtime/arguments.cpp
   runtime/backend.cpp runtime/benchmark.cpp runtime/buffer.cpp runtime/callbacks.cpp
-  runtime/choice.cpp runtime/compile_cache.cpp runtime/device.cpp runtime/device_state.cpp
-  runtime/event.cpp runtime/event_pool.cpp runtime/includes.cpp runtime/kernel.cpp
-  runtime/launching.cpp runtime/nested/command_state.cpp runtime/nested/commands.cpp
-  runtime/nested/headers.cpp runtime/nested/outcome.cpp runtime/overlap/hazards.cpp
-  runtime/overlap/queue.cpp runtime/overlap/schedule.cpp runtime/paged/free_pages.cpp
-  runtime/paged/paged.cpp runtime/paged/transfers.cpp runtime/priority/arbiter.cpp
-  runtime/priority/gaps.cpp runtime/priority/pacer.cpp runtime/priority/queue.cpp
-  runtime/recipe.cpp runtime/recording.cpp runtime/source.cpp runtime/stopwatch.cpp
-  runtime/stream.cpp runtime/stream_state.cpp runtime/trials.cpp runtime/variants/folding.cpp
-  runtime/variants/job.cpp runtime/variants/trial.cpp runtime/variants/variants.cpp)
+  runtime/choice.cpp runtime/chunks/exchange.cpp runtime/chunks/mirror.cpp
+  runtime/chunks/passage.cpp runtime/chunks/tiles.cpp runtime/chunks/transfer.cpp
+  runtime/chunks/tuner.cpp runtime/compile_cache.cpp runtime/device.cpp runtime/device_state.cpp
+  runtime/event.cpp runtime/event_pool.cpp runtime/includes.cpp runtime/job/job.cpp
+  runtime/kernel.cpp runtime/launching.cpp runtime/nested/command_state.cpp
+  runtime/nested/commands.cpp runtime/nested/headers.cpp runtime/nested/outcome.cpp
+  runtime/overlap/hazards.cpp runtime/overlap/queue.cpp runtime/overlap/schedule.cpp
+  runtime/paged/free_pages.cpp runtime/paged/paged.cpp runtime/paged/transfers.cpp
+  runtime/priority/arbiter.cpp runtime/priority/gaps.cpp runtime/priority/pacer.cpp
+  runtime/priority/queue.cpp runtime/recipe.cpp runtime/recording.cpp runtime/source.cpp
+  runtime/spread/agent.cpp runtime/spread/board.cpp runtime/spread/policy.cpp
+  runtime/spread/spread.cpp runtime/stopwatch.cpp runtime/stream.cpp runtime/stream_state.cpp
+  runtime/trials.cpp runtime/variants/folding.cpp runtime/variants/job.cpp
+  runtime/variants/trial.cpp runtime/variants/variants.cpp)
 set(device_headers atomics.cl atomics.cuh atomics.glsl atomics.metal
                    detail/nested_layout.h detail/nested_tasks.h indirect.cl indirect.cuh nested.cl
-                   nested.cuh nested.glsl nested.metal)
+                   nested.cuh nested.glsl nested.metal tiles.cl tiles.cuh)
 list(TRANSFORM device_headers PREPEND ../include/kerf/)
 kerf_add_texts(kerf_runtime ${device_headers} runtime/nested/kerf_plan.kernel)
-target_link_libraries(kerf_runtime PUBLIC kerf_probe kerf_stats)
+target_link_libraries(kerf_runtime PUBLIC kerf_probe kerf_stats ${CMAKE_DL_LIBS})
 target_compile_definitions(kerf_runtime PRIVATE KERF_VERSION="${PROJECT_VERSION}")
 
 add_subdirectory(gpu/cuda)
 add_subdirectory(gpu/metal)
 add_subdirectory(gpu/opencl)
 add_subdirectory(gpu/vulkan)
+
+if(NOT APPLE)
+  add_subdirectory(mpi)
+endif()
 
 add_library(
   kerf_import STATIC
@@ -142,6 +150,9 @@ kerf_export_only(runtime api/runtime_exports.txt)
 set_target_properties(
   runtime PROPERTIES OUTPUT_NAME kerf SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib INSTALL_RPATH ${own_folder})
+if(TARGET kerf_peers)
+  add_dependencies(runtime kerf_peers)
+endif()
 install(TARGETS probe runtime DESTINATION lib)
 install(DIRECTORY ../include/kerf DESTINATION include)
 
@@ -152,7 +163,7 @@ add_executable(
   cli/bench.cpp cli/bench/expression.cpp cli/bench/operands.cpp cli/bench/plan.cpp
   cli/bench/signals.cpp
   cli/capture_slot.cpp cli/child.cpp cli/diff.cpp cli/doctor.cpp cli/export.cpp cli/injection.cpp
-  cli/inputs.cpp cli/isolated.cpp cli/live.cpp
+  cli/inputs.cpp cli/isolated.cpp cli/job_slot.cpp cli/launcher.cpp cli/live.cpp
   cli/main.cpp cli/output.cpp cli/progress.cpp cli/report.cpp cli/run.cpp cli/selftest.cpp
   cli/selftest/checks.cpp cli/signature.cpp)
 kerf_add_shader(kerf churn cli/selftest/churn.comp)
@@ -164,7 +175,7 @@ target_link_libraries(kerf PRIVATE kerf_runtime kerf_runtime_api kerf_probe_api 
                                    kerf_import kerf_lint kerf_render CLI11::CLI11)
 kerf_link_standalone(kerf)
 set_target_properties(kerf PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-foreach(injected kerf_cuda kerf_metal kerf_opencl kerf_vulkan probe runtime)
+foreach(injected kerf_cuda kerf_metal kerf_mpi kerf_opencl kerf_vulkan probe runtime)
   if(TARGET ${injected})
     add_dependencies(kerf ${injected})
   endif()

@@ -42,6 +42,10 @@ target_link_libraries(probe_scenarios PRIVATE kerf_base example_gpu probe OpenCL
 target_include_directories(probe_scenarios SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shaders)
 add_dependencies(probe_scenarios scenarios)
 
+find_package(MPI REQUIRED)
+add_executable(ranks programs/ranks.cpp)
+target_link_libraries(ranks PRIVATE runtime runtime_support MPI::MPI_CXX)
+
 add_library(vulkan_faults MODULE layers/vulkan_faults.cpp)
 target_link_libraries(vulkan_faults PRIVATE kerf_base vulkan_headers)
 configure_file(layers/vulkan_faults.json layers/vulkan_faults.json COPYONLY)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 LAYOUTS = {
     1: ("Run", "command:X kerf_version:x unix_time:s started:t serialized:u sample:u budget:u"),
     2: ("RunEnd", "ended:t exit_status:u signal:u"),
-    3: ("Process", "pid:u name:x parent:u"),
+    3: ("Process", "pid:u name:x parent:u member:u"),
     4: ("ProcessEnd", "ended:t"),
     5: ("Device", "id:u api:u name:x identity:x driver:x kind:u memory_bytes:u"),
     6: ("Queue", "id:u device:u out_of_order:u"),
@@ -35,6 +35,9 @@ LAYOUTS = {
     24: ("Cost", "host:u background:u device:u"),
     25: ("Level", "name:x level:u launches:u threads:u loss:u length:u run_failed:u"),
     26: ("Code", "hash:u offset:u"),
+    27: ("Rank", "job:u rank:u ranks:u host:x clock:u joined:t unix_ns:s unix_error:u"),
+    28: ("RankEnd", "exit_status:u signal:u"),
+    29: ("Communication", "name:x thread:u call:i is_meeting:u"),
 }
 
 

@@ -180,8 +180,9 @@ detail::HeldConstant<T> constant(const T&& temporary) {
 enum class Axis { x, y, z };
 
 // A 32-bit integer that the kernel adds to its group's index on that axis. It lets a background
-// stream cut the launch into slices, and elsewhere it is 0. The kernel must not use the grid's size
-// on that axis, and its groups must not wait for each other. Of several, the first is cut.
+// stream and `launch_chunked` cut the launch, and elsewhere it is 0. The kernel must not use the
+// grid's size on that axis, and its groups must not wait for each other. Of several, the first is
+// cut.
 inline Argument first_group(Axis axis = Axis::x) {
   static constexpr std::uint32_t whole = 0;
   using detail::Mark;

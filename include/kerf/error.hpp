@@ -26,6 +26,8 @@ enum class Cause {
   device_lost,
   // Of a command buffer. The device is unharmed.
   over_limit,
+  // Of the job, or MPI itself.
+  rank_failed,
 };
 
 // Says what failed, on which input, and what to do.

@@ -19,6 +19,8 @@ class StreamState;
 #pragma GCC visibility push(default)
 namespace kerf {
 
+class Transfer;
+
 // Among the streams of one Device. Work that has started is never interrupted.
 enum class Priority {
   normal,
@@ -72,6 +74,17 @@ class Stream {
                        const Args&... args) {
     launch_from(kernel, detail::Inside::region(grid), list(args...));
   }
+
+  // Launches in chunks, and moves each while others are computed. One argument has to be
+  // `first_group`: the groups with one index on its axis are a tile, which makes or uses an equal
+  // share of the transfer's buffer. It waits for the stream, and then until all has been moved.
+  template <class... Args>
+  void launch_chunked(const Transfer& transfer, const Kernel& kernel, const Grid& grid,
+                      const Args&... args) {
+    launch_in_chunks(transfer, kernel, grid, list(args...));
+  }
+  // The same with no kernel. Other ranks may have one.
+  void transfer(const Transfer& transfer);
 
   // Replaces the commands.
   template <class T>
@@ -161,6 +174,8 @@ class Stream {
   using Commands = std::shared_ptr<detail::CommandState>;
   void launch_from(const Kernel& kernel, const detail::Region& grid,
                    std::span<const Argument> arguments);
+  void launch_in_chunks(const Transfer& transfer, const Kernel& kernel, const Grid& grid,
+                        std::span<const Argument> arguments);
   void write_commands(const Commands& to, std::span<const Command<const void*>> commands);
   void fill_commands(const Commands& to, const Kernel& kernel, const Grid& grid,
                      std::span<const Argument> arguments);

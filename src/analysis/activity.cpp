@@ -25,6 +25,37 @@ struct Union {
   }
 };
 
+// The union of some intervals.
+class Spells {
+ public:
+  explicit Spells(std::vector<trace::Interval> all) {
+    std::sort(all.begin(), all.end(),
+              [](const auto& a, const auto& b) { return a.start < b.start; });
+    Union so_far;
+    for (const auto& [start, end] : all) {
+      const Range range{start.time_since_epoch().count(), end.time_since_epoch().count()};
+      if (range.end <= so_far.reached) continue;
+      spells_.push_back({std::max(range.start, so_far.reached), range.end, so_far.length});
+      so_far.add(range);
+    }
+  }
+
+  std::int64_t within(std::int64_t from, std::int64_t to) const {
+    return spells_.empty() || from >= to ? 0 : before(to) - before(from);
+  }
+
+ private:
+  std::int64_t before(std::int64_t time) const {
+    const auto next = std::partition_point(spells_.begin(), spells_.end(),
+                                           [&](const Range& spell) { return spell.start < time; });
+    return next == spells_.begin() ? 0
+                                   : next[-1].note + std::min(next[-1].end, time) - next[-1].start;
+  }
+
+  // Each notes the length of those before it.
+  std::vector<Range> spells_;
+};
+
 // Counts values by their first seven bits.
 class RoughCounts {
  public:
@@ -77,7 +108,9 @@ bool is_communication(std::string_view kernel) {
                      [&](const char* word) { return start.find(word) != start.npos; });
 }
 
-Activity::Measured Activity::measure(Waits& waits) {
+Activity::Measured Activity::measure(Waits& waits, std::vector<trace::Interval> mpi_calls) {
+  Spells in_mpi(std::move(mpi_calls));
+  std::int64_t hidden_mpi = 0;
   Measured made;
   Breakdown& parts = made.breakdown;
   stats::Coverage::Reader next_wait(waits.by_end_);
@@ -91,6 +124,8 @@ Activity::Measured Activity::measure(Waits& waits) {
     const auto kind = static_cast<Kind>(range.kind % known);
     if (kind != Kind::copy) {
       kernels.add(range);
+      if (kind == Kind::compute)
+        hidden_mpi += in_mpi.within(std::max(range.start, compute.reached), range.end);
       (kind == Kind::compute ? compute : communication).add(range);
       // The device's clock may be a little early.
       if (range.kind >= known)
@@ -111,6 +146,8 @@ Activity::Measured Activity::measure(Waits& waits) {
   parts.communication = Duration(communication.length);
   parts.exposed_communication = Duration(kernels.length - compute.length);
   parts.exposed_copies = made.covered.busy - Duration(kernels.length);
+  parts.mpi = Duration(in_mpi.within(first, first + made.covered.span.count()));
+  parts.exposed_mpi = parts.mpi - Duration(hidden_mpi);
   made.start = trace::Time(Duration(first));
   made.delay = delays.delay();
   return made;

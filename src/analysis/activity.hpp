@@ -25,6 +25,9 @@ struct Breakdown {
   trace::Duration sync{};
   trace::Duration launch_gap{};
   trace::Duration unexplained{};
+  // While the host was in MPI, within the span; and the part of that in which no kernel computed.
+  trace::Duration mpi{};
+  trace::Duration exposed_mpi{};
 };
 
 // From a launch to its start, within 1%.
@@ -62,7 +65,7 @@ class Activity {
                launched.time_since_epoch().count(),
                static_cast<unsigned>(kind) + (launch_known ? known : 0)});
   }
-  Measured measure(Waits& waits);
+  Measured measure(Waits& waits, std::vector<trace::Interval> mpi_calls = {});
 
  private:
   static constexpr unsigned known = 4;

@@ -20,6 +20,12 @@ void DeviceTallies::define(const trace::Queue& record) {
   slot(queues_, record.id) = slot(devices_, record.device);
 }
 
+void DeviceTallies::add(const trace::Communication& record) {
+  Calls& calls = mpi_[{input_, record.rank}];
+  calls.all.push_back(record.call);
+  if (record.is_meeting) calls.meetings.push_back(record.call.length());
+}
+
 void DeviceTallies::end_input() {
   devices_.clear();
   queues_.clear();
@@ -42,7 +48,9 @@ void DeviceTallies::finish(Summary& summary) {
     row.estimated = device.dispatches.skipped() > 0;
     const std::optional<stats::Estimate> all = device.dispatches.total();
     if (!device.timed || (row.estimated && !all)) continue;
-    const Activity::Measured measured = device.activity.measure(*device.waits);
+    const Calls& mpi = mpi_[{row.input, row.facts.rank}];
+    row.meetings = mpi.meetings;
+    const Activity::Measured measured = device.activity.measure(*device.waits, mpi.all);
     stats::Covered& activity = row.activity.emplace(measured.covered);
     const trace::Interval own{measured.start, measured.start + activity.span};
     whole = {std::min(whole.value_or(own).start, own.start),

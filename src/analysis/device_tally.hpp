@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/summary.hpp"
+#include "trace/job_records.hpp"
 
 namespace kerf::analysis {
 
@@ -25,6 +26,8 @@ class DeviceTallies {
   void define(const trace::Queue& record);
   void add(const trace::Wait& record) { waits_->add(record.call); }
 
+  void add(const trace::Communication& record);
+
   // Takes a dispatch or a copy.
   Tally& add(trace::QueueId queue, const auto& record, Activity::Kind kind) {
     Tally& device = *queues_[static_cast<std::size_t>(queue)];
@@ -41,7 +44,14 @@ class DeviceTallies {
   void finish(Summary& summary);
 
  private:
+  struct Calls {
+    std::vector<trace::Interval> all;
+    std::vector<trace::Duration> meetings;
+  };
+
   std::deque<Tally> tallies_;
+  // By input and rank.
+  std::map<std::pair<std::size_t, std::optional<std::uint32_t>>, Calls> mpi_;
   std::size_t input_ = 0;
   std::map<std::pair<std::size_t, std::uint64_t>, Waits> waits_by_pid_;
   Waits* waits_ = &waits_by_pid_[{}];

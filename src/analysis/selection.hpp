@@ -44,6 +44,7 @@ class Selector final : public trace::Sink {
   void on(const trace::Span& record) override { pass_at(record.launched, record); }
   void on(const trace::Submit& record) override { pass_at(record.call.start, record); }
   void on(const trace::Wait& record) override { pass_at(record.call.start, record); }
+  void on(const trace::Communication& record) override { pass_at(record.call.start, record); }
   void on(const trace::Compile& record) override { pass_at(record.call.start, record); }
   void on(const trace::Allocation& record) override { pass_at(record.call.start, record); }
   void on(const trace::Barrier& record) override { pass_if(in_window_, record); }

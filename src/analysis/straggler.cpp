@@ -13,8 +13,8 @@ using trace::Duration;
 bool is_bystander(const DeviceRow& device, std::span<const DeviceRow> devices) {
   return device.collectives.empty() &&
          std::any_of(devices.begin(), devices.end(), [&](const DeviceRow& other) {
-           return other.input == device.input && other.activity &&
-                  other.activity->busy > device.activity->busy;
+           return other.input == device.input && other.facts.rank == device.facts.rank &&
+                  other.activity && other.activity->busy > device.activity->busy;
          });
 }
 
@@ -54,16 +54,22 @@ std::optional<Straggler> find_straggler(std::span<const DeviceRow> devices) {
     stats::accumulate(last.delay, times[1].first - times[0].first);
     last.came_last += times[1].first > times[0].first ? 1U : 0U;
   };
-  const std::size_t count = devices[peers[0]].collectives.size();
+  // A library's kernels tell more than the barriers that the host may also have.
+  const bool by_host = devices[peers[0]].collectives.empty();
+  const auto collectives = by_host ? &DeviceRow::meetings : &DeviceRow::collectives;
+  std::size_t count = (devices[peers[0]].*collectives).size();
+  // Meetings are of all ranks, so only a rank that has died can have fewer.
+  for (const std::size_t at : peers)
+    count = by_host ? std::min(count, devices[at].meetings.size()) : count;
   const auto all_have = [&](auto&& test) {
     return std::all_of(peers.begin(), peers.end(),
-                       [&](std::size_t at) { return test(devices[at].collectives.size()); });
+                       [&](std::size_t at) { return test((devices[at].*collectives).size()); });
   };
   Straggler::Evidence evidence = Straggler::Evidence::compute;
-  if (count > 0 && all_have([&](std::size_t own) { return own == count; })) {
+  if (count > 0 && all_have([&](std::size_t own) { return by_host || own == count; })) {
     evidence = Straggler::Evidence::collectives;
     for (std::size_t at = 0; at < count; ++at)
-      charge([&](const DeviceRow& device) { return device.collectives[at]; });
+      charge([&](const DeviceRow& device) { return (device.*collectives)[at]; });
   } else if (all_have([](std::size_t own) { return own > 0; })) {
     evidence = Straggler::Evidence::communication;
     charge([](const DeviceRow& device) { return device.breakdown->communication; });

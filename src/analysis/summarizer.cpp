@@ -190,6 +190,13 @@ void Summarizer::on(const trace::Wait& record) {
   CallSink::on(record);
 }
 
+void Summarizer::on(const trace::Communication& record) {
+  Tally& tally = mpi_calls_[record.name];
+  ++tally.calls;
+  tally.times.add(record.call.length());
+  devices_.add(record);
+}
+
 void Summarizer::on(const trace::Cost& record) {
   if (record.total() == trace::Duration{}) return;
   trace::Cost& sum = (summary_.cost ? *summary_.cost : summary_.cost.emplace()).parts;
@@ -337,6 +344,7 @@ Summary Summarizer::finish(bool holes) && {
   for (auto& [kind, tally] : waits_) {
     summary_.waits.push_back(tally.row(std::string(name_of(kind))));
   }
+  for (auto& [name, tally] : mpi_calls_) summary_.mpi_calls.push_back(tally.row(name));
   for (auto& [key, row] : levels_) summary_.levels.push_back(std::move(row));
   sort_rows(summary_, SortBy::total);
   return std::move(summary_);

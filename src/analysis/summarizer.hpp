@@ -46,6 +46,7 @@ class Summarizer final : public CallSink {
   void on(const trace::Cost& record) override;
   void on(const trace::Step& record) override;
   void on(const trace::Level& record) override;
+  void on(const trace::Communication& record) override;
   using CallSink::on;
 
  private:
@@ -92,6 +93,7 @@ class Summarizer final : public CallSink {
   std::uint64_t step_marks_ = 0;
   std::map<std::tuple<trace::CopyKind, trace::Memory, trace::Memory>, CopyTally> copies_;
   std::map<trace::WaitKind, Tally> waits_;
+  std::map<std::string, Tally> mpi_calls_;
   // By name, whether it was empty, and level.
   std::map<std::tuple<std::string, bool, std::uint32_t>, LevelRow> levels_;
   DeviceTallies devices_;

@@ -153,6 +153,8 @@ struct DeviceRow {
   std::optional<Delay> delay{};
   // The time of each kernel that communicates, by launch.
   std::vector<trace::Duration> collectives{};
+  // The same for its rank's MPI calls in which all ranks meet.
+  std::vector<trace::Duration> meetings{};
 };
 
 struct Straggler {
@@ -187,6 +189,7 @@ struct Summary {
   std::vector<KernelRow> kernels;
   std::vector<CopyRow> copies;
   std::vector<Row> waits;
+  std::vector<Row> mpi_calls;
   // Those that were given work, or all of them if none was.
   std::vector<DeviceRow> devices;
   // From the first start to the last end on any device; empty for several inputs.

@@ -96,6 +96,19 @@ void add_metal(Injection& injection, const std::string& program) {
 
 }  // namespace
 
+void add_mpi(Injection& injection) {
+  if (!probe::setting("KERF_DISABLE_MPI").empty()) return;
+  const fs::path library = own_file("lib/kerf/libkerf_mpi.so");
+  if (library.string().find(' ') != std::string::npos) {
+    injection.warnings.emplace_back(
+        "MPI is not timed: LD_PRELOAD cannot take the space in the name of kerf's folder.");
+    return;
+  }
+  // Last, since a sanitizer's library has to be first.
+  const std::string before = probe::setting("LD_PRELOAD");
+  injection.environment["LD_PRELOAD"] = before + (before.empty() ? "" : ":") + library.string();
+}
+
 bool has_metal() { return fs::exists(own_folder() / metal_library); }
 
 Injection plan_injection(const trace::CaptureFile& capture, const std::string& program) {

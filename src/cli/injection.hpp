@@ -21,5 +21,7 @@ struct Injection {
 Injection plan_injection(const trace::CaptureFile& capture, const std::string& program);
 
 bool has_metal();
+// For a rank of a job.
+void add_mpi(Injection& injection);
 
 }  // namespace kerf::cli

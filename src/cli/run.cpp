@@ -10,6 +10,8 @@
 #include "cli/capture_slot.hpp"
 #include "cli/child.hpp"
 #include "cli/commands.hpp"
+#include "cli/job_slot.hpp"
+#include "cli/launcher.hpp"
 #include "cli/live.hpp"
 #include "cli/output.hpp"
 #include "probe/environment.hpp"
@@ -59,6 +61,14 @@ void append(trace::Writer& writer, const auto& record) {
   writer.flush();
 }
 
+void print_report(const analysis::Summary& summary, advice::Evidence& evidence, const View& view) {
+  print_error_stream("\n" + present(summary, view));
+  const render::Document advice =
+      render::compose_briefly(advice::advise(evidence, summary), summary);
+  if (!advice.empty()) print_error_stream("\n" + render::to_text(advice) + "\n");
+  print_warnings(summary.warnings);
+}
+
 void conclude(CaptureSlot& slot, const RunOptions& options, const Ending& ending) {
   analysis::Summary summary;
   advice::Evidence evidence;
@@ -71,11 +81,7 @@ void conclude(CaptureSlot& slot, const RunOptions& options, const Ending& ending
   const bool worth_keeping = summary.has_device_work() ||
                              (options.capture && (ending.exit_status == 0 || !slot.has_earlier()));
   if (worth_keeping) slot.keep();
-  print_error_stream("\n" + present(summary, options.view));
-  const render::Document advice =
-      render::compose_briefly(advice::advise(evidence, summary), summary);
-  if (!advice.empty()) print_error_stream("\n" + render::to_text(advice) + "\n");
-  print_warnings(summary.warnings);
+  print_report(summary, evidence, options.view);
   if (worth_keeping) {
     print_error_stream(fmt::format("Capture: {}\n", printable(slot.name())));
   } else if (slot.has_earlier()) {
@@ -83,52 +89,104 @@ void conclude(CaptureSlot& slot, const RunOptions& options, const Ending& ending
   }
 }
 
-Ending profile(const RunOptions& options) {
-  const std::unique_ptr<CaptureSlot> slot = open_slot(options);
-  auto [environment, warnings] = plan_injection(slot->file(), options.command[0]);
-  const auto budget_ppm = static_cast<std::uint32_t>(std::lround(options.budget_percent * 1e4));
+void conclude(const JobSlot& slot, const RunOptions& options) {
+  advice::Evidence evidence;
+  const analysis::Summary summary = load({slot.file().path}, options.view, {.evidence = &evidence});
+  print_report(summary, evidence, options.view);
+  print_error_stream(fmt::format("Capture: {}\n", printable(slot.name())));
+  if (summary.has_device_work()) fs::remove(slot.earlier());
+  if (fs::exists(slot.earlier()))
+    print_message(fmt::format("the earlier capture is kept as {}", slot.earlier().string()));
+}
+
+trace::Run start_of(const RunOptions& options) {
+  return {options.command,
+          KERF_VERSION,
+          std::time(nullptr),
+          probe::now(),
+          options.serialize,
+          options.sample,
+          static_cast<std::uint32_t>(std::lround(options.budget_percent * 1e4))};
+}
+
+Injection injection_for(const trace::CaptureFile& capture, const RunOptions& options,
+                        const std::optional<trace::Rank>& rank) {
+  Injection injection = plan_injection(capture, options.command[0]);
   // Some drivers search the environment at every launch, so it gets nothing that it does not need.
   for (const auto& [name, value] :
        {std::pair(probe::serialize_variable, options.serialize ? 1U : 0U),
         {probe::no_code_variable, options.no_code ? 1U : 0U},
         {probe::sample_variable, options.sample},
-        {probe::budget_variable, budget_ppm}}) {
-    if (value != 0 || !probe::setting(name).empty()) environment[name] = std::to_string(value);
+        {probe::budget_variable, start_of(options).budget_ppm},
+        {probe::member_variable, rank ? rank->rank + 1 : 0},
+        {probe::ranks_variable, rank ? rank->ranks : 0}}) {
+    if (value != 0 || !probe::setting(name).empty())
+      injection.environment[name] = std::to_string(value);
   }
-  if (options.gputrace) ask_for_gputrace(options, environment);
+  if (options.gputrace) ask_for_gputrace(options, injection.environment);
+  if (rank) add_mpi(injection);
+  return injection;
+}
+
+trace::RunEnd end_of(const Ending& ending) {
+  return {probe::now(), static_cast<std::uint32_t>(ending.exit_status),
+          static_cast<std::uint32_t>(ending.signal)};
+}
+
+void report_no_start(const RunOptions& options, const Ending& ending) {
+  print_message(
+      fmt::format("cannot run {}: {}", options.command[0], describe_errno(ending.start_error)));
+}
+
+// Once the program has run, nothing that goes wrong for kerf may change how it is seen to end.
+void attempt(const std::function<void()>& step) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    step();
+  } catch (const std::exception& error) {
+    print_message(error.what());
+  }
+}
+
+Ending profile(const RunOptions& options) {
+  const std::unique_ptr<CaptureSlot> slot = open_slot(options);
+  const Injection injection = injection_for(slot->file(), options, std::nullopt);
   trace::Writer writer(slot->file());
-  append(writer, trace::Run{options.command, KERF_VERSION, std::time(nullptr), probe::now(),
-                            options.serialize, options.sample, budget_ppm});
-  for (const std::string& warning : warnings) append(writer, trace::Notice{warning});
+  append(writer, start_of(options));
+  for (const std::string& warning : injection.warnings) append(writer, trace::Notice{warning});
   LiveTables live(slot->path(), options.view, options.every);
-  const Ending ending = run_child(options.command, environment, [&] { live.start(); });
-  const trace::Time ended = probe::now();
+  const Ending ending = run_child(options.command, injection.environment, [&] { live.start(); });
+  const trace::RunEnd end = end_of(ending);
   if (ending.start_error != 0) {
-    print_message(
-        fmt::format("cannot run {}: {}", options.command[0], describe_errno(ending.start_error)));
+    report_no_start(options, ending);
     return ending;
   }
-
-  // From here on, nothing that goes wrong for kerf may change how the program is seen to end.
-  std::signal(SIGPIPE, SIG_IGN);
-  const auto attempt = [](auto&& step) {
-    try {
-      step();
-    } catch (const std::exception& error) {
-      print_message(error.what());
-    }
-  };
-  attempt([&] {
-    append(writer, trace::RunEnd{ended, static_cast<std::uint32_t>(ending.exit_status),
-                                 static_cast<std::uint32_t>(ending.signal)});
-  });
+  attempt([&] { append(writer, end); });
   attempt([&] { live.finish(); });
   attempt([&] { conclude(*slot, options, ending); });
   return ending;
 }
 
+Ending profile_rank(const RunOptions& options, const trace::Rank& rank) {
+  if (options.every != 0) throw Error("--every cannot follow a job of several ranks; leave it out");
+  const std::string program = fs::path(options.command[0]).filename();
+  JobSlot slot(options.capture.value_or(program + ".kerf"), rank, start_of(options));
+  const Injection injection = injection_for(slot.file(), options, rank);
+  for (const std::string& warning : injection.warnings)
+    append(slot.writer(), trace::Notice{warning});
+  const Ending ending = run_child(options.command, injection.environment, [] {});
+  if (ending.start_error != 0) report_no_start(options, ending);
+  attempt([&] {
+    if (slot.leave(end_of(ending)) && ending.start_error == 0) conclude(slot, options);
+  });
+  return ending;
+}
+
 }  // namespace
 
-int run(const RunOptions& options) { return end_like(profile(options)); }
+int run(const RunOptions& options) {
+  const std::optional<trace::Rank> rank = own_rank();
+  return end_like(rank ? profile_rank(options, *rank) : profile(options));
+}
 
 }  // namespace kerf::cli

@@ -12,6 +12,10 @@ namespace kerf::probe {
 inline constexpr const char* capture_variable = "KERF_CAPTURE";
 // Its inode. A process that outlives the run must not append to a file that takes the name later.
 inline constexpr const char* inode_variable = "KERF_CAPTURE_INODE";
+// One more than the rank, in a job.
+inline constexpr const char* member_variable = "KERF_MEMBER";
+// How many ranks that has.
+inline constexpr const char* ranks_variable = "KERF_RANKS";
 // "1" to isolate each dispatch.
 inline constexpr const char* serialize_variable = "KERF_SERIALIZE";
 // Keeps kernels' code out of the capture.
@@ -42,7 +46,8 @@ inline bool under_kerf_run() {
 }
 
 inline trace::CaptureFile capture_of_this_run() {
-  return {setting(capture_variable), number_setting(inode_variable)};
+  return {setting(capture_variable), number_setting(inode_variable),
+          number_setting(member_variable) != 0};
 }
 
 // Where one kind of thing is cached; all kinds share KERF_CACHE. Empty if there is no cache.

@@ -8,18 +8,22 @@
 #include <utility>
 
 #include "probe/cost.hpp"
+#include "probe/environment.hpp"
 #include "probe/platform.hpp"
 
 namespace kerf::probe {
 
 Journal::Journal(trace::CaptureFile capture)
-    : capture_(std::move(capture)), active_(!capture_.path.empty()) {}
+    : capture_(std::move(capture)),
+      member_(static_cast<std::uint32_t>(number_setting(member_variable))),
+      active_(!capture_.path.empty()) {}
 
 trace::Writer* Journal::writer() {
   if (!active()) return nullptr;
   if (!writer_) {
     writer_ = std::make_unique<trace::Writer>(capture_);
-    writer_->add(trace::Process{static_cast<std::uint64_t>(::getpid()), process_name(), parent_});
+    writer_->add(
+        trace::Process{static_cast<std::uint64_t>(::getpid()), process_name(), parent_, member_});
   }
   return writer_.get();
 }

@@ -84,6 +84,7 @@ class Journal {
   void flush_without_counts();
 
   trace::CaptureFile capture_;
+  std::uint32_t member_;
   std::atomic<bool> active_;
   std::mutex mutex_;
   std::unique_ptr<trace::Writer> writer_;

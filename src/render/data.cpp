@@ -149,7 +149,9 @@ Json row_of(const analysis::DeviceRow& row) {
       {"idle_launch_gap_ns", nanoseconds(row.breakdown, &Breakdown::launch_gap)},
       {"idle_unexplained_ns", nanoseconds(row.breakdown, &Breakdown::unexplained)},
       {"launch_delay_median_ns", nanoseconds(row.delay, &Delay::median)},
-      {"launch_delay_p99_ns", nanoseconds(row.delay, &Delay::p99)}};
+      {"launch_delay_p99_ns", nanoseconds(row.delay, &Delay::p99)},
+      {"mpi_ns", nanoseconds(row.breakdown, &Breakdown::mpi)},
+      {"exposed_mpi_ns", nanoseconds(row.breakdown, &Breakdown::exposed_mpi)}};
 }
 
 Json straggler_of(const Summary& summary) {
@@ -229,6 +231,7 @@ std::string to_json(const Summary& summary) {
                     {"straggler", straggler_of(summary)},
                     {"copies", list_of(summary.copies)},
                     {"waits", list_of(summary.waits)},
+                    {"mpi_calls", list_of(summary.mpi_calls)},
                     {"allocations", allocations},
                     {"submits", row_of(summary.submits)},
                     {"compiles", row_of(summary.compiles)},

@@ -42,6 +42,10 @@ void add_device(Table& table, const DeviceRow& device, const Summary& summary) {
   table.lines.push_back({"  busy", part(activity.busy)});
   add_part("exposed communication", parts.exposed_communication);
   add_part("exposed copies", parts.exposed_copies);
+  if (parts.mpi > Duration{}) {
+    table.lines.push_back({"  host in MPI, busy or idle", part(parts.mpi)});
+    add_part("exposed: no kernel ran", parts.exposed_mpi);
+  }
   if (activity.gaps == 0) return;
   table.lines.push_back({fmt::format("  idle{}: {}, the longest {}",
                                      summary.has_holes        ? " or not selected"

@@ -100,10 +100,10 @@ Table copy_table(const Summary& summary) {
   return table;
 }
 
-Table wait_table(const Summary& summary) {
-  Table table{{"Host wait", {"Calls", "Total", "Mean", "Max"}}};
-  for (const Row& row : summary.waits) {
-    table.lines.push_back({row.name,
+Table host_table(const char* title, const std::vector<Row>& rows) {
+  Table table{{title, {"Calls", "Total", "Mean", "Max"}}};
+  for (const Row& row : rows) {
+    table.lines.push_back({printable(row.name),
                            {format_count(row.calls), figure(row, &Spread::total),
                             figure(row, &Spread::mean), figure(row, &Spread::max)}});
   }
@@ -211,7 +211,9 @@ Document compose(const Summary& summary, std::optional<std::size_t> top) {
   }
   for (Table& table : step_tables(summary.step_kinds, top)) document.emplace_back(std::move(table));
   for (Table& table : level_tables(summary.levels, top)) document.emplace_back(std::move(table));
-  for (Table table : {device_table(summary), copy_table(summary), wait_table(summary)}) {
+  for (Table table :
+       {device_table(summary), copy_table(summary), host_table("Host wait", summary.waits),
+        host_table("MPI call", summary.mpi_calls)}) {
     if (!table.lines.empty()) document.emplace_back(std::move(table));
   }
   document.emplace_back(conclude(summary));

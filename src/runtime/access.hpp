@@ -9,6 +9,12 @@ struct Access {
   static StreamState& state(const Stream& stream) { return state_of(stream.state_, "Stream"); }
   static DeviceState& state(const Device& device) { return state_of(device.state_, "Device"); }
 
+  // Null if it has none.
+  template <class Public>
+  static auto shared(const Public& object) {
+    return object.state_;
+  }
+
   template <class Public, class State>
   static Public make(std::shared_ptr<State> state) {
     Public made;

@@ -43,11 +43,11 @@ std::string describe(const Parameter& parameter) {
   });
   throw Error(
       Cause::bad_argument,
-      fmt::format(
-          "{} takes {}, but was given {}{}", program.name, listed(wanted), listed(given),
-          has_tail
-              ? ". With kerf's own parameters it is launched by `run`, `fill` or `launch_indirect`"
-              : ""));
+      fmt::format("{} takes {}, but was given {}{}", program.name, listed(wanted), listed(given),
+                  has_tail ? ". With kerf's own parameters it is launched by `run`, `fill`, "
+                             "`launch_indirect` or "
+                             "`launch_chunked`"
+                           : ""));
 }
 
 [[noreturn, gnu::cold]] void refuse_type(const Program& program, std::size_t index,

@@ -15,6 +15,17 @@ inline Extent groups_of(const Grid& grid, const Extent& group) {
                            : grid.size();
 }
 
+// Null if there is none.
+inline Argument* first_group_in(std::span<Argument> arguments) {
+  const auto found = std::find_if(arguments.begin(), arguments.end(),
+                                  [](const Argument& one) { return one.mark >= Mark::first_x; });
+  return found == arguments.end() ? nullptr : &*found;
+}
+
+inline std::uint64_t& along(Extent& groups, Mark axis) {
+  return axis == Mark::first_x ? groups.x : axis == Mark::first_y ? groups.y : groups.z;
+}
+
 // Throws Error unless the device can run the kernel with them. Says whether any is a constant.
 bool check_arguments(Program& program, const DeviceState& device,
                      std::span<const Argument> arguments);

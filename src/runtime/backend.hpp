@@ -208,6 +208,8 @@ struct Traits {
   bool lanes = false;
   // Memory::native is an address, so buffers with different ones may share bytes.
   bool addresses = false;
+  // The host sees what a running kernel writes to mapped memory, and may then read its results.
+  bool signals = false;
   // Every stream submits to a queue that the caller may use once its streams are finished.
   bool shares_queue = false;
   // Constants are folded in by `fold`, and not in the source.

@@ -357,7 +357,14 @@ void StreamState::flush() {
   if (open_ != nullptr) ask_to_submit(open_->number_);
 }
 
+void StreamState::wait_busily() {
+  using namespace std::chrono_literals;
+  const std::uint64_t last = (Lock(mutex_), latest_batch());
+  while (wait(last, probe::now() + 250us, {}) == Waited::timed_out) meanwhile();
+}
+
 void StreamState::finish() {
+  if (meanwhile) wait_busily();
   Lock lock(mutex_);
   check();
   std::erase_if(inherited_, std::mem_fn(&Inherited::is_settled));

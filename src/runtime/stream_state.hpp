@@ -123,6 +123,9 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
   // `known` is what its event has, if that is over.
   void then(std::uint64_t batch, Follower follower, std::shared_ptr<Verdict> known);
 
+  // If it is set, `finish` calls it often while it waits.
+  std::function<void()> meanwhile;
+
   // For reading a buffer that is not mapped. Guards `readback`.
   std::mutex readback_mutex;
   std::shared_ptr<Memory> readback;
@@ -146,6 +149,7 @@ class StreamState : public std::enable_shared_from_this<StreamState> {
     return *open_;
   }
 
+  void wait_busily();
   void inherit(const EventPool::Recording& event);
   // Has `encode` make the next commands wait, which earlier ones need not.
   void add_wait(const std::function<void(Batch&)>& encode);

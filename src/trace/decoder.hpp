@@ -19,7 +19,11 @@ namespace kerf::trace {
 // throw from `read`, `next` goes on with the following record.
 class Decoder {
  public:
-  explicit Decoder(std::string_view payload) : rest_(payload), launches_(format::launch_slots) {}
+  // Every time is moved by `shift`.
+  explicit Decoder(std::string_view payload, Duration shift = {})
+      : rest_(payload),
+        shift_(static_cast<std::uint64_t>(shift.count())),
+        launches_(format::launch_slots) {}
 
   bool at_end() const { return rest_.empty(); }
 
@@ -115,7 +119,7 @@ class Decoder {
 
   void get(Time& time) {
     *base_ += static_cast<std::uint64_t>(protozero::decode_zigzag64(take_varint(record_)));
-    const std::uint64_t value = *base_++;
+    const std::uint64_t value = *base_++ + shift_;
     if (value + time_limit > 2 * time_limit) throw protozero::exception();
     time = Time(Duration(static_cast<std::int64_t>(value)));
   }
@@ -138,6 +142,7 @@ class Decoder {
 
   std::string_view rest_;
   std::string_view record_;
+  std::uint64_t shift_;
   format::TimeBases bases_{};
   std::uint64_t* base_ = nullptr;
   std::vector<std::optional<Launch>> launches_;

@@ -8,6 +8,7 @@
 
 #include "trace/chunks.hpp"
 #include "trace/decoder.hpp"
+#include "trace/job.hpp"
 
 namespace kerf::trace {
 namespace {
@@ -21,6 +22,7 @@ struct Stream {
   // Its id in the stream, and in the input.
   std::optional<std::pair<QueueId, QueueId>> last_queue;
   std::uint64_t pid = 0;
+  std::optional<std::uint32_t> rank;
   std::uint64_t next_sequence = 0;
   std::optional<Process> open_process;
   std::vector<Unfinished> unfinished;
@@ -32,7 +34,13 @@ class CaptureReader {
       : path_(chunks.path()), chunks_(std::move(chunks)), sink_(sink) {}
 
   void read() {
-    while (const std::optional<Chunk> chunk = chunks_.next()) read_chunk(*chunk);
+    std::optional<Chunk> chunk = chunks_.next();
+    if (chunk) job_.add(*chunk);
+    if (!job_.members().empty()) {
+      read_job(chunk);
+    } else {
+      for (; chunk; chunk = chunks_.next()) read_chunk(*chunk);
+    }
     for (const Stream& stream : streams_) {
       for (const Unfinished& record : stream.unfinished) sink_.on(record);
     }
@@ -41,6 +49,15 @@ class CaptureReader {
   }
 
  private:
+  // How the clocks differ is known only at the end, and a pipe cannot be read twice.
+  void read_job(std::optional<Chunk> chunk) {
+    std::deque<std::pair<Chunk, std::string>> kept;
+    for (; chunk; chunk = chunks_.next()) job_.add(kept.emplace_back(*chunk, chunk->payload).first);
+    job_.align_clocks();
+    for (const auto& [head, payload] : kept) read_chunk({head.stream, head.sequence, payload});
+    for (const std::string& remark : job_.remarks()) sink_.on(Notice{remark});
+  }
+
   void read_chunk(const Chunk& chunk) {
     Stream*& stream = by_id_[chunk.stream];
     if (stream == nullptr) stream = &streams_.emplace_back();
@@ -51,7 +68,8 @@ class CaptureReader {
     stream_->next_sequence = chunk.sequence + 1;
     stream_->unfinished.clear();
     sink_.enter(stream_->pid);
-    Decoder decoder(chunk.payload);
+    stream_->rank = job_.rank_of(chunk.stream);
+    Decoder decoder(chunk.payload, job_.shift_of(chunk.stream));
     while (!decoder.at_end()) {
       try {
         read_record(decoder);
@@ -69,7 +87,9 @@ class CaptureReader {
       resolve_all(decoder.define_launch());
     } else if (!read_one_of<Barrier, Submit, Wait, Copy, Label, Allocation, Free, Compile, Kernel,
                             Queue, Device, Lost, Unfinished, Notice, Process, ProcessEnd, Run,
-                            RunEnd, Scope, Step, Span, Cost, Level, Code>(type, decoder)) {
+                            RunEnd, Scope, Step, Span, Cost, Level, Code, Communication>(type,
+                                                                                         decoder) &&
+               type != Rank::type && type != RankEnd::type) {
       ++unknown_records_;
     }
   }
@@ -85,6 +105,7 @@ class CaptureReader {
     if constexpr (requires { record.device; }) resolve(record.device);
     if constexpr (requires { record.scope; }) resolve(record.scope);
     if constexpr (requires { record.id; }) define(record.id);
+    if constexpr (requires { record.rank; }) record.rank = stream_->rank;
     sink_.on(record);
   }
 
@@ -115,13 +136,25 @@ class CaptureReader {
     stream_->unfinished.push_back(record);
   }
 
-  void take(const Process& record) {
+  // Also as a label, for the timelines.
+  void take(Communication record) {
+    record.rank = stream_->rank;
+    sink_.on(record);
+    sink_.on(Label{LabelKind::begin, {}, record.thread, record.call.start, record.name});
+    sink_.on(Label{LabelKind::end, {}, record.thread, record.call.end});
+  }
+
+  void take(Process record) {
     const auto parent = by_id_.find(record.parent);
     // Only a stream that has just begun takes a parent, which rules out cycles.
     if (parent != by_id_.end() && parent->second != stream_ && stream_ == &streams_.back()) {
       stream_->parent = parent->second;
     }
     stream_->open_process = record;
+    // Hosts give out the same ids.
+    if (stream_->rank &&
+        pid_ranks_.try_emplace(record.pid, *stream_->rank).first->second != *stream_->rank)
+      record.pid += (std::uint64_t{*stream_->rank} + 1) * 10'000'000;
     sink_.enter(stream_->pid = record.pid);
     sink_.on(record);
   }
@@ -205,6 +238,8 @@ class CaptureReader {
   std::string path_;
   ChunkReader chunks_;
   Sink& sink_;
+  Job job_;
+  std::unordered_map<std::uint64_t, std::uint32_t> pid_ranks_;
   std::deque<Stream> streams_;
   std::unordered_map<StreamId, Stream*> by_id_;
   Stream* stream_ = nullptr;

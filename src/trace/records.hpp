@@ -152,8 +152,10 @@ struct Process {
   std::uint64_t pid = 0;
   std::string name{};
   StreamId parent{};
+  // One more than its rank in a job, or 0.
+  std::uint32_t member = 0;
 
-  static auto fields(auto& r) { return std::tie(r.pid, r.name, r.parent); }
+  static auto fields(auto& r) { return std::tie(r.pid, r.name, r.parent, r.member); }
 };
 
 struct ProcessEnd {
@@ -186,9 +188,11 @@ struct Device {
   std::string index{};
   std::optional<std::uint32_t> rank{};
 
-  // Every process and every logical device defines the hardware anew.
+  // Every process and every logical device defines the hardware anew. Ranks that share it have a
+  // row each.
   bool is_same_as(const Device& other) const {
-    return api == other.api && name == other.name && identity == other.identity;
+    return api == other.api && name == other.name && identity == other.identity &&
+           rank == other.rank;
   }
   static auto fields(auto& r) {
     return std::tie(r.id, r.api, r.name, r.identity, r.driver, r.kind, r.memory_bytes,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trace/records.hpp"
+#include "trace/job_records.hpp"
 
 namespace kerf::trace {
 
@@ -37,6 +37,7 @@ class Sink {
   virtual void on(const Cost& /*record*/) {}
   virtual void on(const Level& /*record*/) {}
   virtual void on(const Code& /*record*/) {}
+  virtual void on(const Communication& /*record*/) {}
 };
 
 }  // namespace kerf::trace

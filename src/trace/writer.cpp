@@ -4,9 +4,11 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <memory>
 #include <random>
 #include <utility>
 
+#include "trace/byte_lock.hpp"
 #include "trace/error.hpp"
 
 namespace kerf::trace {
@@ -89,6 +91,10 @@ Writer::Writer(CaptureFile capture) : capture_(std::move(capture)), stream_(rand
 void Writer::flush() {
   const std::string_view chunk = encoder_.seal(stream_, sequence_++);
   const off_t size = find_file();
+  if (!capture_.is_shared) return append(file_, size, chunk, capture_.path);
+  lock_byte(file_, Byte::append, Hold::alone);
+  const auto unlock = [](const File* file) { lock_byte(*file, Byte::append, Hold::none); };
+  const std::unique_ptr<const File, decltype(unlock)> held(&file_, unlock);
   append(file_, size, chunk, capture_.path);
 }
 

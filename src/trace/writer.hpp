@@ -14,6 +14,8 @@ namespace kerf::trace {
 struct CaptureFile {
   std::string path;
   std::uint64_t inode = 0;
+  // Other hosts may append too, which on NFS takes a lock.
+  bool is_shared = false;
 };
 
 // Makes an empty capture. Throws Error if the file exists or cannot be written.

@@ -51,6 +51,7 @@ inline uint3 make_uint3(uint x, uint y, uint z) { return {x, y, z}; }
 inline float __fmul_rn(float a, float b) { return a * b; }
 inline int __ffs(uint bits) { return __builtin_ffs(bits); }
 inline void __syncthreads() { EMULATED.barrier(); }
+inline void __threadfence_system() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 inline uint atomicMin(uint* at, uint value) { return replace_with(at, min(*at, value)); }
 inline uint atomicMax(uint* at, uint value) { return replace_with(at, max(*at, value)); }
 template <class T, class U>

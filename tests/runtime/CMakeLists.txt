@@ -7,7 +7,8 @@ add_library(runtime_support STATIC allocations.cpp)
 target_include_directories(runtime_support PUBLIC .. ../../src)
 set(texts)
 foreach(language comp cl cu metal)
-  list(APPEND texts ../../src/cli/selftest/churn.${language})
+  list(APPEND texts ../../src/cli/selftest/churn.${language}
+       ../../examples/distributed/product.${language})
   foreach(name convolve saxpy stir)
     list(APPEND texts ../../examples/runtime/${name}.${language})
   endforeach()
@@ -17,17 +18,17 @@ kerf_add_texts(runtime_support ${texts} portable.kernel)
 add_executable(
   conformance
   conformance/arenas.cpp conformance/atomics.cpp conformance/benchmarks.cpp conformance/buffers.cpp
-  conformance/events.cpp conformance/kernels.cpp conformance/launches.cpp conformance/main.cpp
-  conformance/native.cpp conformance/nested.cpp conformance/nested_failures.cpp
-  conformance/overlap.cpp conformance/paging.cpp conformance/priorities.cpp
-  conformance/variants.cpp)
+  conformance/events.cpp conformance/jobs.cpp conformance/kernels.cpp conformance/launches.cpp
+  conformance/main.cpp conformance/native.cpp conformance/nested.cpp
+  conformance/nested_failures.cpp conformance/overlap.cpp conformance/paging.cpp
+  conformance/priorities.cpp conformance/variants.cpp)
 kerf_add_texts(conformance conformance/nested.kernel)
 target_link_libraries(conformance PRIVATE runtime runtime_support GTest::gtest ${CMAKE_DL_LIBS})
 
 add_executable(
   policy
   policy/cache.cpp policy/fake.cpp policy/memory.cpp policy/overlap.cpp policy/priorities.cpp
-  policy/streams.cpp policy/trials.cpp policy/variants.cpp)
+  policy/spreading.cpp policy/streams.cpp policy/trials.cpp policy/variants.cpp)
 target_include_directories(policy PRIVATE ..)
 target_link_libraries(policy PRIVATE kerf_runtime probe GTest::gtest_main)
 
@@ -43,7 +44,7 @@ target_link_libraries(nested_figures PRIVATE runtime runtime_support)
 kerf_add_texts(nested_figures ../../bench/nested/tree.kernel)
 
 # It has the runtime built in, to time its parts and to give its baselines the host's memory.
-set(parts arena.cpp main.cpp overlap.cpp paging.cpp priorities.cpp variants.cpp)
+set(parts arena.cpp figures.cpp main.cpp overlap.cpp paging.cpp priorities.cpp variants.cpp)
 list(TRANSFORM parts PREPEND ../../bench/options/)
 add_executable(option_figures ${parts})
 target_compile_options(option_figures PRIVATE -O1)

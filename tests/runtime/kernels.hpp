@@ -6,8 +6,10 @@
 #include "kerf/device.hpp"
 
 inline kerf::Kernel compile_one_of(const kerf::Device& device, const char* name,
-                                   const std::array<const char*, 4>& sources) {
-  return device.compile(sources.at(static_cast<std::size_t>(device.info().api)), {.file = name});
+                                   const std::array<const char*, 4>& sources,
+                                   kerf::KernelOptions options = {}) {
+  options.file = name;
+  return device.compile(sources.at(static_cast<std::size_t>(device.info().api)), options);
 }
 
 inline kerf::Kernel compile_churn(const kerf::Device& device) {
@@ -34,6 +36,23 @@ inline kerf::Kernel compile_convolve(const kerf::Device& device) {
                             ,
 #include "convolve.metal.inc"
                         });
+}
+
+// With `signals`, it ends in KERF_TILES on OpenCL and CUDA.
+inline kerf::Kernel compile_product(const kerf::Device& device, bool signals = false) {
+  kerf::KernelOptions options{.group = {16, 4}};
+  if (signals) options.defines["SIGNALS"] = "1";
+  return compile_one_of(device, "product",
+                        {
+#include "product.comp.inc"
+                            ,
+#include "product.cl.inc"
+                            ,
+#include "product.cu.inc"
+                            ,
+#include "product.metal.inc"
+                        },
+                        options);
 }
 
 inline kerf::Kernel compile_saxpy(const kerf::Device& device) {

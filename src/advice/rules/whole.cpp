@@ -44,8 +44,18 @@ Outcome clock_sag(const Run& run) {
 }
 
 Outcome exposed_communication(const Run& run) {
-  if (!run.row.breakdown || run.row.collectives.empty()) return {};
+  if (!run.row.breakdown) return {};
   const analysis::Breakdown& parts = *run.row.breakdown;
+  if (parts.exposed_mpi > parts.exposed_communication) {
+    return Finding{"Communication is not hidden behind compute",
+                   fmt::format("The host spent {} in MPI, and for {} of that no kernel ran. It "
+                               "includes waiting for other ranks.",
+                               format_duration(parts.mpi), format_duration(parts.exposed_mpi)),
+                   "Cut the data into chunks, and send each with MPI_Isend or a nonblocking "
+                   "collective while the next is computed.",
+                   parts.exposed_mpi, Confidence::medium};
+  }
+  if (run.row.collectives.empty()) return {};
   return Finding{"Communication is not hidden behind compute",
                  fmt::format("{} took {}, and for {} of that no other kernel ran. It includes "
                              "waiting for other ranks.",

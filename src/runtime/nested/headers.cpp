@@ -56,6 +56,14 @@ std::string_view device_header(std::string_view name) {
           "kerf/nested.metal",
 #include "nested.metal.inc"
       },
+      {
+          "kerf/tiles.cl",
+#include "tiles.cl.inc"
+      },
+      {
+          "kerf/tiles.cuh",
+#include "tiles.cuh.inc"
+      },
   };
   const auto found = texts.find(name);
   return found == texts.end() ? "" : found->second;

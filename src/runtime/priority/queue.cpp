@@ -62,22 +62,12 @@ class Queue final : public backend::Queue {
   std::thread feeder_{[this] { feed(); }};
 };
 
-Argument* first_group_in(std::span<Argument> arguments) {
-  const auto found = std::find_if(arguments.begin(), arguments.end(),
-                                  [](const Argument& one) { return one.mark >= Mark::first_x; });
-  return found == arguments.end() ? nullptr : &*found;
-}
-
 // Vulkan and Metal do not tell their compute units.
 std::uint64_t groups_to_fill(const backend::Traits& traits, const Program& program) {
   static const unsigned cores = std::max(std::thread::hardware_concurrency(), 1U);
   constexpr unsigned of_a_small_gpu = 16;
   if (traits.info.is_cpu) return traits.compute_units != 0 ? traits.compute_units : cores;
   return fixed_groups(traits, program) * (traits.compute_units != 0 ? 1 : of_a_small_gpu);
-}
-
-std::uint64_t& along(Extent& groups, Mark axis) {
-  return axis == Mark::first_x ? groups.x : axis == Mark::first_y ? groups.y : groups.z;
 }
 
 class Batch final : public RecordingBatch {

@@ -55,7 +55,7 @@ backend::Traits traits_of(unsigned ordinal) {
   all.most_groups = {figure(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
                      figure(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
                      figure(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)};
-  all.subgroups = all.atomic64 = all.lanes = all.addresses = true;
+  all.subgroups = all.atomic64 = all.lanes = all.addresses = all.signals = true;
   all.cache_bytes = figure(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
   return all;
 }

@@ -30,6 +30,8 @@ backend::Traits traits_of(cl_device_id device) {
   // Only such memory may stay mapped while kernels run.
   const auto sharing = info<cl_device_svm_capabilities>(query, device, CL_DEVICE_SVM_CAPABILITIES);
   all.info.mapped = all.info.mapped && (sharing & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0;
+  // A GPU may keep what it writes in a cache until the kernel ends.
+  all.signals = all.info.mapped && all.info.is_cpu;
   all.info.max_buffer_bytes = info<cl_ulong>(query, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   all.info.view_alignment =
       std::max(info<cl_uint>(query, device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8, 1U);

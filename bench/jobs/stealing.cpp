@@ -1,0 +1,121 @@
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <mpi.h>
+
+#include <thread>
+
+#include "jobs/figures.hpp"
+#include "runtime/kernels.hpp"
+#include "runtime/simulation.hpp"
+#include "runtime/spread/spread.hpp"
+
+namespace figures {
+namespace {
+
+using simulation::Load;
+
+// Not among those that the policy's constants were chosen on.
+constexpr unsigned first_seed = 1000;
+
+void sleep_on(kerf::Stream& stream, double seconds) {
+  stream.native([&](void* queue) {
+    const auto sleep = [](void* given) {
+      std::this_thread::sleep_for(std::chrono::duration<double>(*static_cast<double*>(given)));
+    };
+    require(
+        clEnqueueNativeKernel(static_cast<cl_command_queue>(queue), sleep, &seconds, sizeof seconds,
+                              0, nullptr, nullptr, 0, nullptr, nullptr) == CL_SUCCESS,
+        "this driver has no native kernels");
+  });
+}
+
+// An item is one launch, whose rounds go with its cost.
+class Churner {
+ public:
+  explicit Churner(const kerf::Device& device)
+      : churn_(compile_churn(device)), data_(device.buffer(Words(threads))) {}
+
+  void launch(kerf::Stream& stream, double rounds) const {
+    stream.launch(churn_, kerf::threads(threads), inout(data_), threads, static_cast<Word>(rounds),
+                  1U);
+  }
+
+  // Rounds a second, of all ranks at once.
+  std::vector<double> speeds(const kerf::Job& job, kerf::Stream& stream) const {
+    constexpr double rounds = 2000;
+    double done = 0;
+    double nanoseconds = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (; nanoseconds < 3e8; done += rounds)
+      nanoseconds += time_of([&] { launch(stream, rounds), stream.finish(); });
+    const double own = done / nanoseconds * 1e9;
+    std::vector<double> all(static_cast<std::size_t>(job.ranks()));
+    MPI_Allgather(&own, 1, MPI_DOUBLE, all.data(), 1, MPI_DOUBLE, MPI_COMM_WORLD);
+    return all;
+  }
+
+ private:
+  static constexpr Word threads = 4096;
+  kerf::Kernel churn_;
+  kerf::Buffer<Word> data_;
+};
+
+}  // namespace
+
+// Each way gives its time over the ideal one.
+void stealing(const kerf::Job& job, bool played, std::size_t items_each, unsigned rounds) {
+  const auto rank = static_cast<std::size_t>(job.rank());
+  const auto ranks = static_cast<std::size_t>(job.ranks());
+  const kerf::Device device = kerf::Device::open(played || rank % 2 == 0 ? "opencl" : "vulkan");
+  const Churner churner(device);
+  kerf::Stream own = device.stream();
+  std::vector<double> unlike;
+  const auto run = [&](const kerf::detail::Policy& policy, unsigned seed) {
+    Load load = simulation::uneven_load(ranks, ranks * items_each, 1, seed);
+    if (!played) {
+      load.speeds = churner.speeds(job, own);
+      const double ideal = load.ideal();
+      for (double& cost : load.costs) cost /= ideal;
+    }
+    const auto [slowest, fastest] = std::minmax_element(load.speeds.begin(), load.speeds.end());
+    unlike.push_back(*fastest / *slowest);
+    std::vector<int> runs(load.costs.size());
+    const auto work = [&](kerf::Stream& stream, kerf::Piece piece) {
+      double cost = 0;
+      for (std::size_t item = piece.first; item < piece.first + piece.count; ++item) {
+        ++runs[item];
+        cost += load.costs[item];
+        if (!played) churner.launch(stream, load.costs[item]);
+      }
+      if (played) sleep_on(stream, cost / load.speeds[rank]);
+    };
+    const double time = time_on_all([&] {
+      kerf::detail::spread(runs.size(), {{device, work}}, {.job = job}, policy);
+    });
+    MPI_Allreduce(MPI_IN_PLACE, runs.data(), static_cast<int>(runs.size()), MPI_INT, MPI_SUM,
+                  MPI_COMM_WORLD);
+    require(runs == std::vector(runs.size(), 1), "an item did not run exactly once");
+    return time / 1e9 / load.ideal();
+  };
+  unsigned our_seed = first_seed;
+  unsigned their_seed = first_seed;
+  interleave(rounds, {{"kerf", [&] { return run(kerf::detail::Policy(), our_seed++); }},
+                      {"random", [&] { return run(simulation::RandomHalf(), their_seed++); }}});
+  print("unlike", unlike);
+}
+
+void simulated(std::size_t workers, std::size_t items_each, unsigned rounds) {
+  const auto run = [&](const kerf::detail::Policy& policy, unsigned seed) {
+    const Load load = simulation::uneven_load(workers, workers * items_each, 1, seed);
+    const simulation::Outcome outcome = simulation::Cluster(load, policy, seed).run();
+    require(outcome.runs == std::vector(load.costs.size(), 1U), "an item did not run exactly once");
+    return outcome.seconds / load.ideal();
+  };
+  unsigned our_seed = first_seed;
+  unsigned their_seed = first_seed;
+  interleave(rounds, {{"kerf", [&] { return run(kerf::detail::Policy(), our_seed++); }},
+                      {"random", [&] { return run(simulation::RandomHalf(), their_seed++); }}});
+  print("unlike", {16});
+}
+
+}  // namespace figures

@@ -1,0 +1,23 @@
+// Lets Stream::launch_chunked send each tile of one running launch as it ends. End the kernel's
+// parameters with KERF_TILES. See docs/distributed.md.
+#ifndef KERF_TILES_CUH
+#define KERF_TILES_CUH
+
+#define KERF_TILES unsigned *kerf_tile_counts, volatile unsigned *kerf_tile_flags
+
+// Takes the group's index plus `first_group`, which may go on past the last tile.
+#define KERF_TILE(index) ((unsigned)(index) % kerf_tile_counts[0])
+
+// Every thread of the group has to come here, after its last write.
+#define KERF_TILE_DONE(tile)                                                            \
+  do {                                                                                  \
+    __threadfence_system();                                                             \
+    __syncthreads();                                                                    \
+    if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0 &&                               \
+        atomicAdd(&kerf_tile_counts[2 + (tile)], 1u) + 1 == kerf_tile_counts[1]) {      \
+      __threadfence_system();                                                           \
+      kerf_tile_flags[tile] = 1;                                                        \
+    }                                                                                   \
+  } while (0)
+
+#endif

@@ -1,0 +1,102 @@
+#include "cli/job_slot.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <thread>
+
+#include "trace/byte_lock.hpp"
+#include "trace/error.hpp"
+
+namespace kerf::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using trace::Byte;
+using trace::Hold;
+
+}  // namespace
+
+JobSlot::JobSlot(const std::string& name, const trace::Rank& rank, const trace::Run& run)
+    : name_(name), file_{.is_shared = true} {
+  if (name.empty() || name == "-") throw Error("-o needs the name of a file");
+  std::error_code error;
+  file_.path = fs::weakly_canonical(fs::absolute(name), error);
+  if (error) throw Error(fmt::format("cannot write {}: {}", name, error.message()));
+  if (fs::exists(file_.path, error) && !fs::is_regular_file(file_.path, error))
+    throw Error(fmt::format("{} is not an ordinary file; give -o the name of one", name_));
+  while (!try_join(rank, run)) locks_ = {};
+  lock_byte(locks_, Byte::alive, Hold::shared);
+  lock_byte(locks_, Byte::roster, Hold::none);
+}
+
+bool JobSlot::try_join(const trace::Rank& rank, const trace::Run& run) {
+  locks_ = trace::File(::open(file_.path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  const auto refuse = [&] {
+    return Error(fmt::format("cannot write {}: {}", name_, describe_errno()));
+  };
+  if (!locks_) throw refuse();
+  lock_byte(locks_, Byte::roster, Hold::alone);
+  struct stat opened {};
+  struct stat named {};
+  if (::fstat(locks_.get(), &opened) != 0) throw refuse();
+  if (::stat(file_.path.c_str(), &named) != 0 || named.st_ino != opened.st_ino) return false;
+  file_.inode = opened.st_ino;
+  if (opened.st_size == 0) {
+    const trace::format::FileHeader header;
+    if (::write(locks_.get(), &header, sizeof header) != sizeof header) throw refuse();
+    writer_.emplace(file_).add(run);
+  } else if (!trace::looks_like_capture(file_.path)) {
+    throw Error(fmt::format("{} exists and is not a capture; give -o another name", name_));
+  } else if (const trace::Job job = roster(); job.members().empty() ||
+                                              job.members().begin()->second.start.job != rank.job ||
+                                              job.members().contains(rank.rank)) {
+    if (!lock_byte(locks_, Byte::alive, Hold::alone, false))
+      throw Error(fmt::format("another kerf run is writing {}; give -o another name", name_));
+    if (::rename(file_.path.c_str(), earlier().c_str()) != 0) throw refuse();
+    return false;
+  } else {
+    writer_.emplace(file_);
+  }
+  writer_->add(rank);
+  writer_->flush();
+  return true;
+}
+
+trace::Job JobSlot::roster() const {
+  trace::Job job;
+  trace::ChunkReader chunks(file_.path);
+  while (const std::optional<trace::Chunk> chunk = chunks.next()) {
+    job.add(*chunk);
+    if (job.members().empty()) break;
+  }
+  return job;
+}
+
+bool JobSlot::leave(const trace::RunEnd& end) {
+  using namespace std::chrono_literals;
+  writer_->add(trace::RankEnd{end.exit_status, end.signal});
+  writer_->flush();
+  // A program that is over at once may be so before the other ranks have started.
+  const auto patience = std::chrono::steady_clock::now() + 3s;
+  while (true) {
+    lock_byte(locks_, Byte::roster, Hold::alone);
+    const bool is_alone = lock_byte(locks_, Byte::alive, Hold::alone, false);
+    if (is_alone) {
+      const trace::Job job = roster();
+      if (job.members().empty() ||
+          job.members().size() >= job.members().begin()->second.start.ranks ||
+          std::chrono::steady_clock::now() > patience)
+        break;
+    }
+    lock_byte(locks_, Byte::alive, is_alone ? Hold::shared : Hold::none);
+    lock_byte(locks_, Byte::roster, Hold::none);
+    if (!is_alone) return false;
+    std::this_thread::sleep_for(100ms);
+  }
+  writer_->add(end);
+  writer_->flush();
+  return true;
+}
+
+}  // namespace kerf::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "trace/job.hpp"
+#include "trace/writer.hpp"
+
+namespace kerf::cli {
+
+// A rank's part in the capture of its job. The ranks agree through that file alone: the first to
+// come makes it, and the last to leave concludes it.
+class JobSlot {
+ public:
+  // Throws Error. `run` is written if this rank is the first.
+  JobSlot(const std::string& name, const trace::Rank& rank, const trace::Run& run);
+
+  const std::string& name() const { return name_; }
+  const trace::CaptureFile& file() const { return file_; }
+  trace::Writer& writer() { return *writer_; }
+
+  // Whether it is the last. Then the capture has been ended, and no rank joins until this ends.
+  bool leave(const trace::RunEnd& end);
+  // The capture of an earlier run waits under this name, if there was one.
+  std::filesystem::path earlier() const { return file_.path + ".earlier"; }
+
+ private:
+  // False if it has to try again.
+  bool try_join(const trace::Rank& rank, const trace::Run& run);
+  trace::Job roster() const;
+
+  std::string name_;
+  trace::CaptureFile file_;
+  trace::File locks_;
+  std::optional<trace::Writer> writer_;
+};
+
+}  // namespace kerf::cli

@@ -1,0 +1,75 @@
+#include "cli/launcher.hpp"
+
+#include <sys/timex.h>
+#include <unistd.h>
+
+#include <array>
+#include <fstream>
+
+#include "probe/environment.hpp"
+#include "probe/platform.hpp"
+#include "trace/hash.hpp"
+
+namespace kerf::cli {
+namespace {
+
+struct Launcher {
+  const char* rank;
+  const char* ranks;
+  // Together they tell one launch from the next.
+  std::vector<const char*> job;
+};
+
+// The innermost first, since srun may start either of the others.
+const std::array<Launcher, 3> launchers{{
+    {"RANK", "WORLD_SIZE", {"MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", {"PMIX_NAMESPACE"}},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+}};
+
+// Containers on one host share the clock, unless their time namespace moves it.
+std::uint64_t clock_identity(const std::string& host) {
+  std::string all;
+  for (const char* path : {"/proc/sys/kernel/random/boot_id", "/proc/self/timens_offsets"}) {
+    std::ifstream file(path);
+    for (std::string line; std::getline(file, line);) all += line;
+    if (all.empty()) all = host;
+  }
+  return trace::hash_text(all);
+}
+
+trace::Rank describe(const Launcher& launcher, std::uint32_t rank, std::uint32_t ranks) {
+  trace::Rank made{.job = ranks, .rank = rank, .ranks = ranks};
+  for (const char* name : launcher.job) made.job = trace::hash_text(probe::setting(name), made.job);
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  made.host = host.data();
+  made.clock = clock_identity(made.host);
+  made.joined = probe::now();
+  made.unix_ns = trace::Duration(std::chrono::system_clock::now().time_since_epoch()).count();
+  timex state{};
+  if (const int status = ::ntp_adjtime(&state); status >= 0 && status != TIME_ERROR)
+    made.unix_error = std::chrono::microseconds(state.maxerror + 1);
+  return made;
+}
+
+}  // namespace
+
+std::optional<trace::Rank> own_rank() {
+#ifdef __APPLE__
+  return std::nullopt;
+#endif
+  for (const Launcher& launcher : launchers) {
+    const std::uint64_t rank = probe::number_setting(launcher.rank);
+    const std::uint64_t ranks = probe::number_setting(launcher.ranks);
+    // A cluster may set RANK for the machine, before torchrun has started anything.
+    if (probe::setting(launcher.rank).empty() ||
+        (&launcher == launchers.data() && probe::setting("LOCAL_RANK").empty()))
+      continue;
+    if (ranks < 2 || ranks >= UINT32_MAX || rank >= ranks) continue;
+    return describe(launcher, static_cast<std::uint32_t>(rank), static_cast<std::uint32_t>(ranks));
+  }
+  return std::nullopt;
+}
+
+}  // namespace kerf::cli

@@ -1,0 +1,79 @@
+#include "runtime/chunks/tiles.hpp"
+
+#include "runtime/access.hpp"
+
+namespace kerf::detail {
+namespace {
+
+constexpr std::size_t head_words = 2;
+
+bool ends_in_flags(const Program& program, std::span<const Argument> arguments, Api api) {
+  if (!program.parameters || (api != Api::opencl && api != Api::cuda)) return false;
+  const auto counted = std::count_if(arguments.begin(), arguments.end(), [&](const Argument& one) {
+    return one.role != Role::shared || program.order != Program::Order::shared_apart;
+  });
+  return std::ssize(*program.parameters) == counted + 2 &&
+         (api == Api::cuda || program.parameters->back().name == "kerf_tile_flags");
+}
+
+}  // namespace
+
+Tiles::Tiles(Stream& stream, Program& program, const Grid& grid,
+             std::span<const Argument> arguments, TileFlags& flags)
+    : stream_(stream),
+      program_(program),
+      flags_(flags),
+      arguments_(arguments.begin(), arguments.end()),
+      groups_(checked_groups(Access::state(stream), program, grid)) {
+  Argument* first = first_group_in(arguments_);
+  if (first == nullptr) {
+    throw Error(Cause::bad_argument,
+                program.name + " cannot be launched in chunks: no argument is kerf::first_group()");
+  }
+  axis_ = first->mark;
+  count_ = along(groups_, axis_);
+  if (count_ == 0)
+    throw Error(Cause::bad_argument, program.name + " cannot be launched in chunks of no groups");
+  first->data = &first_;
+  for (Argument& argument : arguments_) argument.mark = Mark::none;
+  const DeviceState& device = Access::state(stream).device();
+  if (ends_in_flags(program, arguments, device.traits().info.api)) add_flags();
+  check_arguments(program, device, arguments_);
+}
+
+void Tiles::add_flags() {
+  DeviceState& device = Access::state(stream_).device();
+  has_flags_ = true;
+  signals_ = device.traits().signals;
+  if (flags_.flags.size() != count_) {
+    const std::size_t bytes = count_ * sizeof(std::uint32_t);
+    const auto placement = signals_ ? backend::Placement::mapped : backend::Placement::device;
+    flags_.counts = Access::device(device).buffer<std::uint32_t>(head_words + count_);
+    flags_.flags = Inside::buffer<std::uint32_t>({device.allocate(bytes, placement), 0, bytes});
+  }
+  arguments_.push_back(inout(flags_.counts));
+  arguments_.push_back(inout(flags_.flags));
+}
+
+bool Tiles::has_ended(std::uint64_t tile) const {
+  return __atomic_load_n(&flags_.flags.mapped()[tile], __ATOMIC_ACQUIRE) != 0;
+}
+
+void Tiles::reset() {
+  if (!has_flags_) return;
+  std::vector<std::uint32_t> counts(head_words + count_);
+  counts[0] = static_cast<std::uint32_t>(count_);
+  counts[1] = static_cast<std::uint32_t>(groups_.x * groups_.y * groups_.z / count_);
+  stream_.write(flags_.counts, counts);
+  const std::span flags = flags_.flags.mapped();
+  std::fill(flags.begin(), flags.end(), 0);
+}
+
+void Tiles::launch(std::uint64_t first, std::uint64_t count) {
+  Extent part = groups_;
+  along(part, axis_) = count;
+  first_ = static_cast<std::uint32_t>(first);
+  add_launch(Access::state(stream_), program_, groups(part.x, part.y, part.z), arguments_);
+}
+
+}  // namespace kerf::detail

@@ -1,0 +1,48 @@
+// A launch whose tiles can be run apart.
+#pragma once
+
+#include "runtime/launching.hpp"
+
+namespace kerf::detail {
+
+// What KERF_TILES stands for. It is kept from run to run.
+struct TileFlags {
+  // The tiles and the groups in each, and then each tile's finished groups.
+  Buffer<std::uint32_t> counts;
+  Buffer<std::uint32_t> flags;
+};
+
+class Tiles {
+ public:
+  // Throws Error unless it can be launched.
+  Tiles(Stream& stream, Program& program, const Grid& grid, std::span<const Argument> arguments,
+        TileFlags& flags);
+  Tiles(const Tiles&) = delete;
+  Tiles& operator=(const Tiles&) = delete;
+
+  const Program& program() const { return program_; }
+  std::uint64_t count() const { return count_; }
+  // The host sees each tile end, and a launch may go on from the last tile to the first.
+  bool signals() const { return signals_; }
+  bool has_ended(std::uint64_t tile) const;
+
+  // Once the stream is idle.
+  void reset();
+  void launch(std::uint64_t first, std::uint64_t count);
+
+ private:
+  void add_flags();
+
+  Stream& stream_;
+  Program& program_;
+  TileFlags& flags_;
+  std::vector<Argument> arguments_;
+  Extent groups_;
+  Mark axis_ = Mark::none;
+  std::uint64_t count_ = 0;
+  std::uint32_t first_ = 0;
+  bool has_flags_ = false;
+  bool signals_ = false;
+};
+
+}  // namespace kerf::detail

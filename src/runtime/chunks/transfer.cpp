@@ -1,0 +1,139 @@
+// What a caller may ask of a transfer.
+#include <fmt/core.h>
+
+#include "runtime/access.hpp"
+#include "runtime/chunks/passage.hpp"
+
+namespace kerf {
+namespace detail {
+namespace {
+
+template <class... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> text, Args&&... args) {
+  throw Error(Cause::bad_argument, fmt::format(text, std::forward<Args>(args)...));
+}
+
+bool overlap(const Region& one, const Memory* memory, std::size_t offset, std::size_t bytes) {
+  return one.memory.get() == memory && one.offset < offset + bytes &&
+         offset < one.offset + one.bytes;
+}
+
+void check_stream(const TransferState& transfer, const StreamState& stream) {
+  for (const Region* region : {&transfer.order.data, &transfer.order.sum}) {
+    if (!region->memory) continue;
+    if (region->memory->device.get() != &stream.device())
+      throw Error(Cause::wrong_device, "this transfer belongs to another device than the stream");
+    stream.check_may_use(*region->memory);
+  }
+}
+
+void check_tiles(const TransferState& transfer, const Tiles& tiles,
+                 std::span<const Argument> arguments) {
+  const Region& data = transfer.order.data;
+  const std::size_t elements = data.bytes / transfer.order.element_bytes;
+  if (tiles.count() % transfer.parts != 0 || elements % tiles.count() != 0) {
+    refuse("{} has {} tiles, which have to share the transfer's {} elements equally{}; pad them",
+           tiles.program().name, tiles.count(), elements,
+           transfer.parts > 1 ? fmt::format(", and be as many for each of {} ranks", transfer.parts)
+                              : "");
+  }
+  const Role needed = transfer.is_made() ? Role::out : Role::in;
+  const auto is_data = [&](const Argument& one) {
+    return (one.role == needed || (one.role == Role::inout && transfer.is_made())) &&
+           overlap(data, &memory_of(one), one.offset, one.bytes);
+  };
+  if (std::none_of(arguments.begin(), arguments.end(), is_data)) {
+    refuse("{} has to take the transfer's buffer as {}", tiles.program().name,
+           transfer.is_made() ? "`out` or `inout`" : "`in`");
+  }
+}
+
+}  // namespace
+
+TransferState::TransferState(const Transfer::Order& its_order, std::shared_ptr<JobState> its_job,
+                             const TransferOptions& its_options)
+    : order(its_order), job(std::move(its_job)), options(its_options) {
+  const Peers& peers = *job->peers;
+  const std::size_t elements = order.data.bytes / order.element_bytes;
+  if (elements == 0) refuse("a transfer's buffer is empty");
+  if (order.kind == Kind::reduce_scatter || order.kind == Kind::all_gather) {
+    parts = static_cast<std::size_t>(peers.ranks);
+    own_part = static_cast<std::size_t>(peers.rank);
+    if (elements % parts != 0)
+      refuse("{} elements cannot be shared equally by {} ranks; pad them", elements, parts);
+  } else if (order.peer < 0 || order.peer >= peers.ranks || order.peer == peers.rank) {
+    refuse("rank {} of {} has no other rank {}", peers.rank, peers.ranks, order.peer);
+  }
+  part_bytes = order.data.bytes / parts;
+  data = Mirror(order.data);
+  bool copies = data.is_copy();
+  bool beside = data.may_copy_beside();
+  if (order.kind == Kind::reduce_scatter) {
+    if (order.sum.bytes != part_bytes) {
+      refuse("the sum has {} elements, and a rank's part of {} is {}",
+             order.sum.bytes / order.element_bytes, elements, elements / parts);
+    }
+    if (overlap(order.data, order.sum.memory.get(), order.sum.offset, order.sum.bytes))
+      refuse("the sum overlaps the partial results; give it a buffer of its own");
+    sum = Mirror(order.sum);
+    copies = copies || sum.is_copy();
+    beside = beside && sum.may_copy_beside();
+    terms.resize(parts);
+    for (std::size_t part = 0; part < parts; ++part) {
+      if (part != own_part) terms[part].resize(part_bytes);
+    }
+  }
+  if (copies && beside) side = Access::device(*order.data.memory->device).stream({.in_flight = 16});
+}
+
+std::string TransferState::description() const {
+  return fmt::format("{} of {} bytes",
+                     order.kind == Kind::reduce_scatter ? "a reduce-scatter"
+                     : order.kind == Kind::all_gather   ? "an all-gather"
+                                                        : "a send or receive",
+                     order.data.bytes);
+}
+
+}  // namespace detail
+
+Transfer Transfer::make(const Order& order, const Job& job, const TransferOptions& options) {
+  Transfer made;
+  made.state_ = std::make_shared<detail::TransferState>(order, detail::state_of(job), options);
+  return made;
+}
+
+TransferStatistics Transfer::statistics() const {
+  detail::TransferState& transfer = detail::state_of(state_, "Transfer");
+  const std::lock_guard lock(transfer.statistics_mutex);
+  return transfer.statistics;
+}
+
+void Stream::transfer(const Transfer& transfer) {
+  detail::TransferState& state = detail::state_of(transfer.state_, "Transfer");
+  detail::check_stream(state, detail::Access::state(*this));
+  const detail::JobState::Turn turn(*state.job);
+  run_passage(transfer.state_, *this, nullptr, 1);
+}
+
+void Stream::launch_in_chunks(const Transfer& transfer, const Kernel& kernel, const Grid& grid,
+                              std::span<const Argument> arguments) {
+  detail::TransferState& state = detail::state_of(transfer.state_, "Transfer");
+  detail::check_stream(state, detail::Access::state(*this));
+  const detail::JobState::Turn turn(*state.job);
+  detail::Tiles tiles(*this, detail::state_of(kernel.program_, "Kernel"), grid, arguments,
+                      state.flags);
+  detail::check_tiles(state, tiles, arguments);
+  const std::uint64_t most = tiles.count() / state.parts;
+  const bool tunes = state.options.chunk == 0;
+  if (const std::pair work{kernel.name(), tiles.count()}; state.tuned_for != work) {
+    state.tuned_for = work;
+    state.tuner = detail::Tuner(tiles.count(), most);
+  }
+  const std::uint64_t chunk = tunes ? state.tuner.next() : std::min(state.options.chunk, most);
+  const auto [launches, seconds] = run_passage(transfer.state_, *this, &tiles, chunk);
+  if (tunes) state.tuner.took(seconds);
+  const std::lock_guard lock(state.statistics_mutex);
+  state.statistics = {chunk, launches, tunes && !state.tuner.settled()};
+}
+
+}  // namespace kerf

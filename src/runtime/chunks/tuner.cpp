@@ -1,0 +1,38 @@
+#include "runtime/chunks/tuner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <utility>
+
+namespace kerf::detail {
+
+Tuner::Tuner(std::uint64_t tiles, std::uint64_t most) : most_(most) {
+  try_around(std::bit_floor(std::clamp<std::uint64_t>(tiles / 16, 1, most)), true, true);
+}
+
+void Tuner::try_around(std::uint64_t chunk, bool smaller, bool larger) {
+  constexpr double never = std::numeric_limits<double>::infinity();
+  tried_ = {{chunk, never}};
+  if (smaller && chunk > 1) tried_.push_back({chunk / 2, never});
+  if (larger && chunk < most_) tried_.push_back({std::min(2 * chunk, most_), never});
+  runs_ = 0;
+}
+
+void Tuner::took(double seconds) {
+  constexpr std::size_t rounds = 3;
+  constexpr double gain = 0.99;
+  // The first run makes connections, and touches memory.
+  if (settled() || !std::exchange(warm_, true)) return;
+  double& shortest = tried_[runs_ % tried_.size()].shortest;
+  shortest = std::min(shortest, seconds);
+  if (++runs_ < rounds * tried_.size()) return;
+  const Trial held = tried_[0];
+  const Trial best = *std::min_element(
+      tried_.begin(), tried_.end(),
+      [](const Trial& one, const Trial& other) { return one.shortest < other.shortest; });
+  const std::uint64_t chunk = best.shortest < gain * held.shortest ? best.chunk : held.chunk;
+  try_around(chunk, (chunk < held.chunk), (chunk > held.chunk));
+}
+
+}  // namespace kerf::detail

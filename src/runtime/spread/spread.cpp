@@ -1,0 +1,231 @@
+#include "runtime/spread/spread.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <thread>
+
+#include "probe/platform.hpp"
+#include "runtime/access.hpp"
+#include "runtime/job/job_state.hpp"
+#include "runtime/job/silence.hpp"
+#include "runtime/spread/agent.hpp"
+#include "runtime/stream_state.hpp"
+
+namespace kerf {
+namespace detail {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+std::uint64_t cover(std::uint64_t items, std::uint64_t each) {
+  return items / each + (items % each != 0 ? 1 : 0);
+}
+
+std::string fault_in(const std::vector<Worker>& workers, std::uint64_t grain, const Peers& peers) {
+  if (grain == 0) return "a grain of 0";
+  if (workers.empty()) return "no worker";
+  for (const Worker& worker : workers) {
+    if (!Access::shared(worker.device) || !worker.run) return "a worker with no device or function";
+  }
+  if (workers.size() > 1 && !peers.any_thread)
+    return "several workers, which need MPI_Init_thread with MPI_THREAD_SERIALIZED";
+  return {};
+}
+
+// Returns each rank's number of workers. Every rank comes to the same verdict.
+std::vector<std::size_t> agree(Peers& peers, std::uint64_t items, std::uint64_t grain,
+                               const std::vector<Worker>& workers) {
+  const std::string fault = fault_in(workers, grain, peers);
+  const std::vector<std::string> said = peers.gather(
+      fault.empty() ? fmt::format("{} {} items in grains of {}", workers.size(), items, grain)
+                    : "0 " + fault);
+  const auto work_of = [&](std::size_t rank) {
+    return said[rank].substr(said[rank].find(' ') + 1);
+  };
+  std::vector<std::size_t> counts(said.size());
+  for (std::size_t rank = 0; rank < said.size(); ++rank) {
+    counts[rank] = std::stoul(said[rank]);
+    if (counts[rank] > 0 && work_of(rank) == work_of(0)) continue;
+    throw Error(Cause::bad_argument,
+                fmt::format("spread was given {}{}{}", work_of(rank),
+                            said.size() > 1 ? fmt::format(" on rank {}", rank) : "",
+                            counts[rank] > 0 ? ", but " + work_of(0) + " on rank 0" : ""));
+  }
+  return counts;
+}
+
+class Spreading {
+ public:
+  Spreading(JobState& job, const Policy& policy, const std::vector<std::size_t>& workers,
+            std::uint64_t items, std::uint64_t grain)
+      : job_(job),
+        peers_(*job.peers),
+        policy_(policy),
+        items_(items),
+        // The board counts in 32 bits.
+        grain_(grain * std::max<std::uint64_t>(cover(cover(items, grain), UINT32_MAX), 1)),
+        board_(workers, static_cast<std::uint32_t>(cover(items, grain_))),
+        window_(peers_.window(board_.first_words(peers_.rank))) {
+    board_.use(*window_);
+  }
+
+  std::vector<Share> run(const std::vector<Worker>& workers) {
+    std::vector<Share> shares(workers.size());
+    std::vector<std::thread> threads;
+    guarded([&] {
+      threads.reserve(workers.size());
+      for (std::size_t at = 1; at < workers.size(); ++at)
+        threads.emplace_back([&, at] { guarded([&] { work(at, workers[at], shares[at]); }); });
+      work(0, workers[0], shares[0]);
+    });
+    for (std::thread& thread : threads) thread.join();
+    conclude(shares);
+    return shares;
+  }
+
+ private:
+  double now() const { return Seconds(probe::now() - start_).count(); }
+
+  template <class Work>
+  void guarded(Work&& work) {
+    try {
+      return work();
+    } catch (const std::exception& error) {
+      note_failure(error.what());
+    } catch (...) {
+      note_failure("a worker threw what is no std::exception");
+    }
+    try {
+      board_.end();
+    } catch (const Error& error) {
+      probe::say(error.what());
+      std::_Exit(1);
+    }
+  }
+
+  void note_failure(const char* what) {
+    if (failed_.exchange(true)) return;
+    failure_ = std::current_exception();
+    failure_text_ = what;
+  }
+
+  void work(std::size_t index, const Worker& worker, Share& share) {
+    Agent agent(
+        board_, policy_, board_.first_worker(peers_.rank) + index, [this] { return now(); },
+        static_cast<std::uint32_t>(start_.time_since_epoch().count()));
+    std::optional<Stream> stream;
+    Idleness idleness;
+    while (const std::optional<Agent::Step> step = agent.next()) {
+      if (step->count == 0) {
+        rest(step->rest, idleness);
+        continue;
+      }
+      idleness = {};
+      const std::uint64_t first = step->first * grain_;
+      const std::uint64_t rest_of_all = items_ - first;
+      const Piece piece{
+          first, step->count < cover(rest_of_all, grain_) ? step->count * grain_ : rest_of_all};
+      const trace::Time began = probe::now();
+      try {
+        if (!stream) stream = open_stream(worker.device);
+        worker.run(*stream, piece);
+        stream->finish();
+        share.items += piece.count;
+      } catch (const Error& error) {
+        if (error.cause() != Cause::device_lost && error.cause() != Cause::out_of_memory) throw;
+        share.failure = error.what();
+        stream.reset();
+        agent.retire();
+      }
+      share.busy += probe::now() - began;
+    }
+    share.steals = agent.steals();
+  }
+
+  Stream open_stream(const Device& device) {
+    Stream stream = device.stream();
+    if (peers_.ranks > 1) Access::state(stream).meanwhile = [this] { window_->serve(); };
+    return stream;
+  }
+
+  struct Idleness {
+    // In its own rests, so that a job that is suspended as a whole loses no patience.
+    double rested = 0;
+    double checked = 0;
+  };
+
+  // A rank is silent if one piece of its own outlasts the patience.
+  void rest(double seconds, Idleness& idleness) {
+    constexpr double between_serves = 5e-4;
+    for (double left = seconds; left > 0; left -= between_serves) {
+      window_->serve();
+      std::this_thread::sleep_for(Seconds(std::min(left, between_serves)));
+    }
+    const double patience = job_.options.patience.count();
+    idleness.rested += seconds;
+    if (peers_.ranks == 1 || idleness.rested < std::max(patience, idleness.checked + patience / 4))
+      return;
+    idleness.checked = idleness.rested;
+    std::vector<std::size_t> all(board_.workers());
+    std::iota(all.begin(), all.end(), 0);
+    const std::vector<Sighting> seen = board_.look(all);
+    bool moving = false;
+    for (const std::size_t worker : all) {
+      const bool recent = now() - seen[worker].started < patience;
+      moving = moving || recent;
+      if (seen[worker].running > 0 && !recent)
+        end_for_silence(peers_.rank, board_.rank_of(worker), "finish a piece", patience);
+    }
+    if (!moving) end_for_silence(peers_.rank, -1, "go on with its spread", patience);
+  }
+
+  void conclude(const std::vector<Share>& shares) {
+    const auto has_failed = [](const Share& share) { return !share.failure.empty(); };
+    const bool all_lost = std::all_of(shares.begin(), shares.end(), has_failed);
+    const std::vector<std::string> said = peers_.gather(failure_   ? "!" + failure_text_
+                                                        : all_lost ? "-"
+                                                                   : "");
+    window_->close();
+    if (failure_) std::rethrow_exception(failure_);
+    for (std::size_t rank = 0; rank < said.size(); ++rank) {
+      if (said[rank].starts_with('!'))
+        throw Error(Cause::rank_failed,
+                    fmt::format("rank {} failed: {}", rank, said[rank].substr(1)));
+    }
+    if (std::find(said.begin(), said.end(), "") == said.end())
+      throw Error(Cause::device_lost, "every worker of a spread failed: " + shares.back().failure);
+  }
+
+  JobState& job_;
+  Peers& peers_;
+  const Policy& policy_;
+  std::uint64_t items_;
+  std::uint64_t grain_;
+  Board board_;
+  std::unique_ptr<Window> window_;
+  // All ranks have just met.
+  trace::Time start_ = probe::now();
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+  std::string failure_text_;
+};
+
+}  // namespace
+
+std::vector<Share> spread(std::uint64_t items, const std::vector<Worker>& workers,
+                          const SpreadOptions& options, const Policy& policy) {
+  const std::shared_ptr<JobState> job = state_of(options.job);
+  const JobState::Turn turn(*job);
+  const std::vector<std::size_t> counts = agree(*job->peers, items, options.grain, workers);
+  return Spreading(*job, policy, counts, items, options.grain).run(workers);
+}
+
+}  // namespace detail
+
+std::vector<Share> spread(std::uint64_t items, const std::vector<Worker>& workers,
+                          const SpreadOptions& options) {
+  return detail::spread(items, workers, options, detail::Policy());
+}
+
+}  // namespace kerf
