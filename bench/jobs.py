@@ -70,7 +70,7 @@ def overlap(rounds: int) -> Iterator[Row]:
         ("vulkan", "reduce_scatter", ["chunks"]),
         ("vulkan", "all_gather", ["chunks"]),
     ]:
-        alone = mpirun(None, 2, [FIGURES, collective, "compute", 9], device).figures()
+        alone = mpirun(None, 2, [FIGURES, collective, "compute", 15], device).figures()
         # So that the data takes as long as the kernel. Headers take a twentieth of the link.
         mbits = round(8e3 * alone["bytes"][0] / median(alone["compute"]) / 0.95)
         found = mpirun(mbits, 2, [FIGURES, collective, "all", rounds], device).figures()

@@ -43,8 +43,10 @@ target_include_directories(probe_scenarios SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY
 add_dependencies(probe_scenarios scenarios)
 
 find_package(MPI REQUIRED)
-add_executable(ranks programs/ranks.cpp)
-target_link_libraries(ranks PRIVATE runtime runtime_support MPI::MPI_CXX)
+foreach(name faulty_rank ranks)
+  add_executable(${name} programs/${name}.cpp)
+  target_link_libraries(${name} PRIVATE runtime runtime_support MPI::MPI_CXX)
+endforeach()
 
 add_library(vulkan_faults MODULE layers/vulkan_faults.cpp)
 target_link_libraries(vulkan_faults PRIVATE kerf_base vulkan_headers)

@@ -43,3 +43,15 @@ def emulated_cuda(cuda_driver):
     from nested import EMULATOR
 
     return cuda_driver | EMULATOR | {"KERF_NVRTC": str(BUILD / "tests/libnvrtc_source.so")}
+
+
+@pytest.fixture
+def two_hosts():
+    """In place of mpirun."""
+    from harness import ROOT, execute
+
+    launcher = [ROOT / "scripts/two-hosts", 1000]
+    tried = execute(*launcher, "--version")
+    if tried.returncode != 0:
+        pytest.skip(f"no network namespaces can be joined here: {tried.stderr}")
+    return launcher

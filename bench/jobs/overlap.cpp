@@ -26,7 +26,7 @@ class Product {
   }
 
   void compute() {
-    stream_.launch(plain_, kerf::threads(n_, rows), in(a_), in(b_), out(c_), k_, n_, 0U);
+    stream_.launch(plain_, kerf::threads(n_, rows_), in(a_), in(b_), out(c_), k_, n_, 0U);
     stream_.finish();
   }
 
@@ -48,7 +48,7 @@ class Product {
   }
 
   void chunked(bool flags) {
-    stream_.launch_chunked(transfer(flags), flags ? signalling_ : plain_, kerf::threads(n_, rows),
+    stream_.launch_chunked(transfer(flags), flags ? signalling_ : plain_, kerf::threads(n_, rows_),
                            in(a_), in(b_), out(c_), k_, n_, kerf::first_group(kerf::Axis::y));
   }
 
@@ -68,8 +68,6 @@ class Product {
   }
 
  private:
-  static constexpr std::size_t rows = 2048;
-
   kerf::Transfer make_transfer() const {
     return gathers_ ? kerf::Transfer::all_gather(job_, a_)
                     : kerf::Transfer::reduce_scatter(job_, c_, sum_);
@@ -79,13 +77,15 @@ class Product {
   bool gathers_;
   Word k_;
   Word n_;
-  std::size_t part_ = rows * std::max(k_, n_) / static_cast<std::size_t>(job_.ranks());
   kerf::Device device_ = kerf::Device::open();
+  // lavapipe takes longer over a row.
+  std::size_t rows_ = device_.info().api == kerf::Api::vulkan ? 512 : 2048;
+  std::size_t part_ = rows_ * std::max(k_, n_) / static_cast<std::size_t>(job_.ranks());
   kerf::Kernel plain_ = compile_product(device_);
   kerf::Kernel signalling_ = compile_product(device_, true);
-  kerf::Buffer<float> a_ = device_.buffer(noise(rows * k_, job_.rank()));
+  kerf::Buffer<float> a_ = device_.buffer(noise(rows_ * k_, job_.rank()));
   kerf::Buffer<float> b_ = device_.buffer(noise(std::size_t{k_} * n_, 100 + job_.rank()));
-  kerf::Buffer<float> c_ = device_.buffer<float>(rows * n_);
+  kerf::Buffer<float> c_ = device_.buffer<float>(rows_ * n_);
   kerf::Buffer<float> sum_ = device_.buffer<float>(part_);
   Floats terms_ = Floats(c_.size());
   kerf::Transfer cut_ = make_transfer();

@@ -29,25 +29,30 @@ void sleep_on(kerf::Stream& stream, double seconds) {
   });
 }
 
-// An item is one launch, whose rounds go with its cost.
-class Churner {
+// An item is one launch of a matrix product, whose tiles go with its cost.
+class Multiplier {
  public:
-  explicit Churner(const kerf::Device& device)
-      : churn_(compile_churn(device)), data_(device.buffer(Words(threads))) {}
+  explicit Multiplier(const kerf::Device& device)
+      : product_(compile_product(device)),
+        a_(device.buffer(std::vector<float>(4 * most_tiles * k, 1))),
+        b_(device.buffer(std::vector<float>(std::size_t{k} * n, 1))),
+        c_(device.buffer(std::vector<float>(4 * most_tiles * n))) {}
 
-  void launch(kerf::Stream& stream, double rounds) const {
-    stream.launch(churn_, kerf::threads(threads), inout(data_), threads, static_cast<Word>(rounds),
-                  1U);
+  void launch(kerf::Stream& stream, double tiles) const {
+    for (auto left = static_cast<std::size_t>(tiles); left > 0;
+         left -= std::min(left, most_tiles)) {
+      stream.launch(product_, kerf::threads(n, 4 * std::min(left, most_tiles)), in(a_), in(b_),
+                    out(c_), k, n, 0U);
+    }
   }
 
-  // Rounds a second, of all ranks at once.
+  // Tiles a second, of all ranks at once.
   std::vector<double> speeds(const kerf::Job& job, kerf::Stream& stream) const {
-    constexpr double rounds = 2000;
     double done = 0;
     double nanoseconds = 0;
     MPI_Barrier(MPI_COMM_WORLD);
-    for (; nanoseconds < 3e8; done += rounds)
-      nanoseconds += time_of([&] { launch(stream, rounds), stream.finish(); });
+    for (; nanoseconds < 3e8; done += most_tiles)
+      nanoseconds += time_of([&] { launch(stream, most_tiles), stream.finish(); });
     const double own = done / nanoseconds * 1e9;
     std::vector<double> all(static_cast<std::size_t>(job.ranks()));
     MPI_Allgather(&own, 1, MPI_DOUBLE, all.data(), 1, MPI_DOUBLE, MPI_COMM_WORLD);
@@ -55,9 +60,13 @@ class Churner {
   }
 
  private:
-  static constexpr Word threads = 4096;
-  kerf::Kernel churn_;
-  kerf::Buffer<Word> data_;
+  static constexpr std::size_t most_tiles = 256;
+  static constexpr Word k = 64;
+  static constexpr Word n = 64;
+  kerf::Kernel product_;
+  kerf::Buffer<float> a_;
+  kerf::Buffer<float> b_;
+  kerf::Buffer<float> c_;
 };
 
 }  // namespace
@@ -67,15 +76,15 @@ void stealing(const kerf::Job& job, bool played, std::size_t items_each, unsigne
   const auto rank = static_cast<std::size_t>(job.rank());
   const auto ranks = static_cast<std::size_t>(job.ranks());
   const kerf::Device device = kerf::Device::open(played || rank % 2 == 0 ? "opencl" : "vulkan");
-  const Churner churner(device);
+  const Multiplier multiplier(device);
   kerf::Stream own = device.stream();
   std::vector<double> unlike;
   const auto run = [&](const kerf::detail::Policy& policy, unsigned seed) {
     Load load = simulation::uneven_load(ranks, ranks * items_each, 1, seed);
     if (!played) {
-      load.speeds = churner.speeds(job, own);
+      load.speeds = multiplier.speeds(job, own);
       const double ideal = load.ideal();
-      for (double& cost : load.costs) cost /= ideal;
+      for (double& cost : load.costs) cost = std::round(cost / ideal);
     }
     const auto [slowest, fastest] = std::minmax_element(load.speeds.begin(), load.speeds.end());
     unlike.push_back(*fastest / *slowest);
@@ -85,7 +94,7 @@ void stealing(const kerf::Job& job, bool played, std::size_t items_each, unsigne
       for (std::size_t item = piece.first; item < piece.first + piece.count; ++item) {
         ++runs[item];
         cost += load.costs[item];
-        if (!played) churner.launch(stream, load.costs[item]);
+        if (!played) multiplier.launch(stream, load.costs[item]);
       }
       if (played) sleep_on(stream, cost / load.speeds[rank]);
     };

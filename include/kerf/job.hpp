@@ -22,15 +22,15 @@ struct JobOptions {
   std::chrono::duration<double> patience = std::chrono::minutes(10);
 };
 
-// The ranks that work together. Each makes the same calls on it, in the same order and one at a
-// time, and no other thread may use MPI meanwhile. Copies share the job.
+// The ranks that work together. Each makes the same calls on it, in the same order. A process makes
+// one call at a time on all of its jobs. Copies share the job.
 class Job {
  public:
   // This process alone.
   Job() = default;
 
   // All that were launched together. If MPI has not been started, kerf starts it, and ends it when
-  // the program ends with success.
+  // the program ends with success and no transfer has failed.
   static Job world(const JobOptions& options = {});
   // Takes `MPI_Comm_c2f(communicator)`, and works on a duplicate.
   static Job adopt(int communicator, const JobOptions& options = {});
@@ -51,8 +51,8 @@ struct Piece {
 
 struct Worker {
   Device device;
-  // Does those items. If the device fails the piece goes to another worker, so it should read its
-  // results last, and leave none on the device.
+  // Does those items. If the device fails before the stream is finished, another worker does the
+  // piece anew. So it should store its results, not add them up, and leave none on the device.
   std::function<void(Stream& stream, Piece piece)> run;
 };
 

@@ -8,15 +8,22 @@
 // Takes the group's index plus `first_group`, which may go on past the last tile.
 #define KERF_TILE(index) ((uint)(index) % kerf_tile_counts[0])
 
-// Every thread of the group has to come here, after its last write.
-#define KERF_TILE_DONE(tile)                                                      \
-  do {                                                                            \
-    barrier(CLK_GLOBAL_MEM_FENCE);                                                \
-    if ((get_local_id(0) | get_local_id(1) | get_local_id(2)) == 0 &&             \
-        atomic_inc(&kerf_tile_counts[2 + (tile)]) + 1 == kerf_tile_counts[1]) {   \
-      mem_fence(CLK_GLOBAL_MEM_FENCE);                                            \
-      atomic_xchg(&kerf_tile_flags[tile], 1u);                                    \
-    }                                                                             \
-  } while (0)
+// Each thread counts itself, since a barrier can make a CPU's kernel several times slower.
+static inline void kerf_tile_done(uint tile, KERF_TILES) {
+  const uint groups = kerf_tile_counts[1];
+  if (groups == 0) return;
+  const size_t group =
+      (get_group_id(2) * get_num_groups(1) + get_group_id(1)) * get_num_groups(0) + get_group_id(0);
+  const size_t threads = get_local_size(0) * get_local_size(1) * get_local_size(2);
+  mem_fence(CLK_GLOBAL_MEM_FENCE);
+  if (atomic_inc(&kerf_tile_counts[2 + kerf_tile_counts[0] + group]) + 1 == threads &&
+      atomic_inc(&kerf_tile_counts[2 + tile]) + 1 == groups) {
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+    atomic_xchg(&kerf_tile_flags[tile], 1u);
+  }
+}
+
+// Every thread of the group has to come here once, after its last write.
+#define KERF_TILE_DONE(tile) kerf_tile_done(tile, kerf_tile_counts, kerf_tile_flags)
 
 #endif

@@ -3,12 +3,16 @@
 #ifndef KERF_TILES_CUH
 #define KERF_TILES_CUH
 
-#define KERF_TILES unsigned *kerf_tile_counts, volatile unsigned *kerf_tile_flags
+// CUDA tells only the sizes of parameters, and this one sets the others apart from a kernel's own.
+struct KerfTiles {
+  char unused[13];
+};
+#define KERF_TILES unsigned *kerf_tile_counts, volatile unsigned *kerf_tile_flags, KerfTiles
 
 // Takes the group's index plus `first_group`, which may go on past the last tile.
 #define KERF_TILE(index) ((unsigned)(index) % kerf_tile_counts[0])
 
-// Every thread of the group has to come here, after its last write.
+// Every thread of the group has to come here once, after its last write.
 #define KERF_TILE_DONE(tile)                                                            \
   do {                                                                                  \
     __threadfence_system();                                                             \

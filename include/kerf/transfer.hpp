@@ -9,7 +9,8 @@
 
 namespace kerf::detail {
 class TransferState;
-}
+enum class TransferKind : std::uint64_t { reduce_scatter, all_gather, send, receive };
+}  // namespace kerf::detail
 
 #pragma GCC visibility push(default)
 namespace kerf {
@@ -20,7 +21,7 @@ struct TransferOptions {
 };
 
 struct TransferStatistics {
-  // Of the latest run.
+  // Of the latest `launch_chunked`.
   std::uint64_t chunk = 0;
   std::uint64_t launches = 0;
   // Later runs may try other sizes.
@@ -71,7 +72,7 @@ class Transfer {
   friend class Stream;
   friend class detail::TransferState;
 
-  enum class Kind { reduce_scatter, all_gather, send, receive };
+  using Kind = detail::TransferKind;
   struct Order {
     Kind kind;
     detail::Region data;

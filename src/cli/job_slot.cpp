@@ -7,6 +7,7 @@
 
 #include "trace/byte_lock.hpp"
 #include "trace/error.hpp"
+#include "trace/reader.hpp"
 
 namespace kerf::cli {
 namespace {
@@ -14,6 +15,19 @@ namespace {
 namespace fs = std::filesystem;
 using trace::Byte;
 using trace::Hold;
+
+bool has_device_work(const std::string& path) {
+  struct Finder : trace::Sink {
+    bool found = false;
+    void on(const trace::Dispatch& /*record*/) override { found = true; }
+    void on(const trace::Copy& /*record*/) override { found = true; }
+    void on(const trace::Span& /*record*/) override { found = true; }
+    void on(const trace::Unfinished& /*record*/) override { found = true; }
+    using Sink::on;
+  } finder;
+  trace::read_capture(path, finder);
+  return finder.found;
+}
 
 }  // namespace
 
@@ -48,12 +62,13 @@ bool JobSlot::try_join(const trace::Rank& rank, const trace::Run& run) {
     writer_.emplace(file_).add(run);
   } else if (!trace::looks_like_capture(file_.path)) {
     throw Error(fmt::format("{} exists and is not a capture; give -o another name", name_));
-  } else if (const trace::Job job = roster(); job.members().empty() ||
-                                              job.members().begin()->second.start.job != rank.job ||
-                                              job.members().contains(rank.rank)) {
+  } else if (!is_of_this_launch(rank, opened.st_mtime)) {
     if (!lock_byte(locks_, Byte::alive, Hold::alone, false))
       throw Error(fmt::format("another kerf run is writing {}; give -o another name", name_));
-    if (::rename(file_.path.c_str(), earlier().c_str()) != 0) throw refuse();
+    const bool is_idle = fs::exists(earlier()) && !has_device_work(file_.path);
+    if ((is_idle ? ::unlink(file_.path.c_str())
+                 : ::rename(file_.path.c_str(), earlier().c_str())) != 0)
+      throw refuse();
     return false;
   } else {
     writer_.emplace(file_);
@@ -61,6 +76,17 @@ bool JobSlot::try_join(const trace::Rank& rank, const trace::Run& run) {
   writer_->add(rank);
   writer_->flush();
   return true;
+}
+
+bool JobSlot::is_of_this_launch(const trace::Rank& rank, std::time_t changed) {
+  const trace::Job job = roster();
+  if (job.members().empty() || job.members().begin()->second.start.job != rank.job ||
+      job.members().contains(rank.rank))
+    return false;
+  // Some launchers give every launch the same name.
+  constexpr std::time_t longest_lateness = 60;
+  return std::time(nullptr) - changed < longest_lateness ||
+         !lock_byte(locks_, Byte::alive, Hold::alone, false);
 }
 
 trace::Job JobSlot::roster() const {

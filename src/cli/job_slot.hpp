@@ -1,5 +1,6 @@
 #pragma once
 
+#include <ctime>
 #include <filesystem>
 #include <optional>
 
@@ -27,6 +28,7 @@ class JobSlot {
  private:
   // False if it has to try again.
   bool try_join(const trace::Rank& rank, const trace::Run& run);
+  bool is_of_this_launch(const trace::Rank& rank, std::time_t changed);
   trace::Job roster() const;
 
   std::string name_;

@@ -20,10 +20,11 @@ struct Launcher {
   std::vector<const char*> job;
 };
 
-// The innermost first, since srun may start either of the others.
-const std::array<Launcher, 3> launchers{{
+// The innermost first, since srun may start any of the others.
+const std::array<Launcher, 4> launchers{{
     {"RANK", "WORLD_SIZE", {"MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}},
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", {"PMIX_NAMESPACE"}},
+    {"PMI_RANK", "PMI_SIZE", {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
 }};
 

@@ -143,6 +143,7 @@ class Messages final : public detail::Messages {
     check(MPI_Irecv(data.data(), count_of(data), MPI_BYTE, from, data_tag, group_.communicator,
                     &requests_.emplace_back()));
     peers_.push_back(from);
+    receives_.push_back(requests_.size() - 1);
     return requests_.size() - 1;
   }
 
@@ -172,6 +173,9 @@ class Messages final : public detail::Messages {
   void give_up(const std::string& why) noexcept override {
     const Lock lock(turn());
     spoil();
+    for (const std::size_t message : receives_) {
+      if (requests_[message] != MPI_REQUEST_NULL) MPI_Cancel(&requests_[message]);
+    }
     // Then the others have been told too.
     if (listening_ == MPI_REQUEST_NULL) return;
     const std::string text = "rank " + std::to_string(group_.rank) + " failed: " + why;
@@ -206,6 +210,7 @@ class Messages final : public detail::Messages {
   const Group& group_;
   std::vector<MPI_Request> requests_;
   std::vector<int> peers_;
+  std::vector<std::size_t> receives_;
   std::array<char, 1024> notice_{};
   MPI_Request listening_ = MPI_REQUEST_NULL;
 };
@@ -276,7 +281,7 @@ class Peers final : public detail::Peers {
 };
 
 std::unique_ptr<detail::Peers> open(std::optional<int> communicator, double patience) {
-  start();
+  start(patience);
   MPI_Comm given = communicator ? MPI_Comm_f2c(*communicator) : MPI_COMM_WORLD;
   if (given == MPI_Comm{} || given == MPI_COMM_NULL) {
     throw Error(Cause::bad_argument,

@@ -78,8 +78,8 @@ void finalize(int status, void* /*unused*/) {
 
 }  // namespace
 
-void start() {
-  const std::lock_guard lock(turn());
+void start(double patience) {
+  const Waiting waiting(-1, -1, "make its Job", patience);
   check_kind();
   if (has_ended()) throw Error(Cause::bad_argument, "a job cannot be made after MPI_Finalize");
   int started = 0;

@@ -8,7 +8,7 @@
 namespace kerf::mpi {
 
 // Starts it if the program has not. Throws Error if it has ended, or is not the kind built for.
-void start();
+void start(double patience);
 bool has_ended();
 // kerf then leaves out MPI_Finalize, which might wait for ever.
 void spoil();
@@ -23,7 +23,7 @@ std::mutex& turn();
 // never calls MPI looks on, and ends the process when one takes too long.
 class Waiting {
  public:
-  // `peer` is negative if it is not one rank.
+  // `rank` is negative before MPI has started, and `peer` if it is not one rank.
   Waiting(int rank, int peer, const char* purpose, double patience);
   Waiting(const Waiting&) = delete;
   Waiting& operator=(const Waiting&) = delete;

@@ -23,6 +23,14 @@ STATISTICS = [
 ]
 
 
+ENTRY_POINTS = {
+    "libkerf_cuda": {"InitializeInjection", "InitializeInjectionNvtx2"},
+    "libkerf_mpi": {"MPI_*"},
+    "libkerf_opencl": {"clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties"},
+    "libkerf_vulkan": {"kerf_negotiate_layer"},
+}
+
+
 @pytest.fixture
 def run():
     return profile(SCENARIOS, "vk_secondaries")
@@ -215,7 +223,7 @@ def test_gpu_check_passes_nothing_that_did_not_run_on_a_gpu():
     assert result.returncode == 1
     assert re.findall(r"^(.*?) +pass ", result.stdout, re.MULTILINE) == ["Vulkan known counts"]
     assert re.search(r"Vulkan on a real GPU +FAIL", result.stdout)
-    assert re.search(r"vulkan:0: libkerf's suite +\d\d tests passed", result.stdout)
+    assert re.search(r"vulkan:0: libkerf's suite +\d{2,} tests passed", result.stdout)
     assert result.stdout.count(" not run ") == 13
 
 
@@ -239,11 +247,14 @@ def test_the_installed_folder_can_be_moved_and_linked_to():
 
 
 @pytest.mark.parametrize(
-    "binary", [KERF, *sorted(BUILD.glob("lib/kerf/*.so"))], ids=lambda p: p.name
+    "binary",
+    # libkerf_peers is not injected: it is the part of libkerf that is linked with MPI.
+    [KERF, *sorted(set(BUILD.glob("lib/kerf/*.so")) - {BUILD / "lib/kerf/libkerf_peers.so"})],
+    ids=lambda p: p.name,
 )
 def test_a_binary_needs_only_glibc_and_exports_only_its_entry_points(binary):
     needed = set(re.findall(r"NEEDED +(\S+?)[.-]", execute("objdump", "-p", binary).stdout))
     assert {"libc"} <= needed <= {"libc", "libm", "libdl", "libpthread", "ld"}
     if binary != KERF:
-        exported = execute("nm", "-D", "--defined-only", binary).stdout.splitlines()
-        assert 1 <= len(exported) <= 3
+        exported = set(execute("nm", "-Dj", "--defined-only", binary).stdout.split())
+        assert {re.sub("^MPI_.*", "MPI_*", name) for name in exported} == ENTRY_POINTS[binary.stem]

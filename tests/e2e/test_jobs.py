@@ -6,9 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, KERF, SCENARIOS, Profile, execute, findings, kerf, words
+from harness import BUILD, KERF, MPIRUN, SCENARIOS, Profile, execute, findings, kerf, words
 
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "mpi_yield_when_idle", "1"]
 UNDER_KERF = [KERF, "run", "-o", "job.kerf", "--"]
 RANKS = BUILD / "tests/ranks"
 OPENCL = {"KERF_DEVICE": "opencl"}
@@ -27,6 +26,10 @@ def torchrun(rank, ranks):
 
 def srun(rank, ranks):
     return {"SLURM_PROCID": str(rank), "SLURM_STEP_NUM_TASKS": str(ranks), "SLURM_JOB_ID": "7"}
+
+
+def mpich(rank, ranks):
+    return {"PMI_RANK": str(rank), "PMI_SIZE": str(ranks)}
 
 
 def launch(launcher, commands, ranks=None):
@@ -91,6 +94,13 @@ def test_another_clock_is_aligned_within_the_stated_error(moved_clock):
     assert abs(run.report["span_ns"] - (max(truly) - min(truly))) <= error < 50_000_000
 
 
+def test_two_hosts_share_a_capture(two_hosts):
+    result = execute(*two_hosts, "-n", 2, "-x", "KERF_DEVICE", *UNDER_KERF, RANKS, 9, env=OPENCL)
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("Capture: job.kerf") == 1
+    assert Profile("job.kerf").calls == {"churn": 18}
+
+
 def test_without_mpi_the_time_of_day_aligns_them(moved_clock):
     rank = [*UNDER_KERF, SCENARIOS, "rounds", "opencl", 2]
     run = launch(srun, [rank, [*MOVED_CLOCK, *rank]])
@@ -104,7 +114,7 @@ def test_mpi4py_is_timed():
     assert run.rows("mpi_calls", "calls") == {"MPI_Barrier": (2,)}
 
 
-@pytest.mark.parametrize("launcher", [torchrun, srun])
+@pytest.mark.parametrize("launcher", [torchrun, srun, mpich])
 def test_a_second_launch_replaces_the_capture(launcher):
     for _ in range(2):
         run = launch(launcher, 3 * [[*UNDER_KERF, SCENARIOS, "rounds", "opencl", 2]])
@@ -112,8 +122,16 @@ def test_a_second_launch_replaces_the_capture(launcher):
         assert [device["rank"] for device in run.report["devices"]] == [0, 1, 2]
         assert (len(run.report["runs"]), run.report["warnings"]) == (1, [])
     before = run.path.read_bytes()
-    assert "kept as" in launch(launcher, 3 * [[*UNDER_KERF, "false"]]).stderr
-    assert Path("job.kerf.earlier").read_bytes() == before
+    for _ in range(2):
+        assert "kept as" in launch(launcher, 3 * [[*UNDER_KERF, "false"]]).stderr
+        assert Path("job.kerf.earlier").read_bytes() == before
+
+
+def test_a_rank_does_not_join_an_old_launch_that_lacked_it():
+    launch(torchrun, [[*UNDER_KERF, SCENARIOS, "rounds", "opencl", 2]], ranks=2)
+    os.utime("job.kerf", (0, 0))
+    execute(*UNDER_KERF, SCENARIOS, "rounds", "opencl", 2, env=torchrun(1, 2), check=True)
+    assert [device["rank"] for device in Profile("job.kerf").report["devices"]] == [1]
 
 
 def test_ranks_that_never_come_are_told_of():

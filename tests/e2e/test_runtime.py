@@ -42,7 +42,7 @@ def test_opencl_times_without_markers_on_intel():
 
 
 def test_cuda_conforms_with_the_real_nvrtc_and_a_stand_in_driver(cuda_driver):
-    not_emulated = "--gtest_filter=-Atomics.*:Execution.*:Nested*:Slices.*:Variants.*"
+    not_emulated = "--gtest_filter=-Atomics.*:Chunks.*:Execution.*:Nested*:Slices.*:Variants.*"
     _, passed = conform(BUILD, not_emulated, env=cuda_driver)
     assert "Compiler.CudaTakesTemplatesStructsAndItsOwnHeaders/cuda_0" in passed
     conform(BUILD, "--gtest_filter=Lost.*", env=cuda_driver | {"FAULT": "lost"})

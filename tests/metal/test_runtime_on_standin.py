@@ -11,7 +11,9 @@ ENV = {"KERF_DEVICE": "metal"}
 
 
 def test_the_host_side_conforms():
-    not_emulated = "--gtest_filter=-Atomics.*:Compiler.*:Execution.*:Nested*:Slices.*:Variants.*"
+    not_emulated = (
+        "--gtest_filter=-Atomics.*:Chunks.*:Compiler.*:Execution.*:Nested*:Slices.*:Variants.*"
+    )
     _, passed = conform(METAL, not_emulated, env=ENV)
     assert "Buffers.HoldWhatTheyWereGiven/metal_0_unmapped" in passed
 
@@ -35,7 +37,8 @@ def test_nested_launches_conform():
 
 
 def test_the_options_that_need_kernels_conform():
-    conform(METAL, "--gtest_filter=NestedOverlap.*:Slices.*:Variants.*", env=ENV | EMULATOR)
+    tests = "--gtest_filter=Chunks.AP*:NestedOverlap.*:Slices.*:Variants.*"
+    conform(METAL, tests, env=ENV | EMULATOR)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

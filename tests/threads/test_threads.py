@@ -25,7 +25,7 @@ def test_the_back_ends(device):
     conform(
         BUILD,
         "--gtest_filter=Launches.*:Events.*:Benchmarks.*:NestedFailures.A*:"
-        "Paging.Random*:Priorities.*:Slices.*:Variants.AKernel*:Variants.Everything*",
+        "Paging.Random*:Priorities.*:Slices.*:Spreads.*:Variants.AKernel*:Variants.Everything*",
         before=FIXED_ADDRESSES,
         env=env,
     )

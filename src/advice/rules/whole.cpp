@@ -52,7 +52,7 @@ Outcome exposed_communication(const Run& run) {
                                "includes waiting for other ranks.",
                                format_duration(parts.mpi), format_duration(parts.exposed_mpi)),
                    "Cut the data into chunks, and send each with MPI_Isend or a nonblocking "
-                   "collective while the next is computed.",
+                   "collective while the next is computed. In libkerf, use Stream::launch_chunked.",
                    parts.exposed_mpi, Confidence::medium};
   }
   if (run.row.collectives.empty()) return {};

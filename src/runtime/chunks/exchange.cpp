@@ -9,7 +9,16 @@
 namespace kerf::detail {
 namespace {
 
-constexpr std::size_t heading_bytes = 96;
+using Kind = TransferKind;
+
+std::string describe(const Heading& heading) {
+  return fmt::format("{} of {} bytes",
+                     heading.kind == Kind::reduce_scatter ? "a reduce-scatter"
+                     : heading.kind == Kind::all_gather   ? "an all-gather"
+                     : heading.kind == Kind::send         ? "a send"
+                                                          : "a receive",
+                     heading.bytes);
+}
 
 }  // namespace
 
@@ -19,21 +28,27 @@ std::size_t Exchange::Route::message_at(std::size_t offset) const {
   return std::min(usual, data.size() - offset);
 }
 
-Exchange::Exchange(std::unique_ptr<Messages> messages, std::string what)
-    : messages_(std::move(messages)), what_(std::move(what)) {
-  what_.resize(heading_bytes);
+Exchange::Exchange(std::unique_ptr<Messages> messages, const Heading& own)
+    : messages_(std::move(messages)), own_(own), longest_(own.seconds) {}
+
+void Exchange::greet(int peer) {
+  const auto [place, is_new] = greetings_.try_emplace(peer);
+  if (!is_new) return;
+  Greeting& greeting = place->second;
+  greeting.under_way = {
+      messages_->receive(peer, std::as_writable_bytes(std::span(&greeting.theirs, 1))),
+      messages_->send(peer, std::as_bytes(std::span(&own_, 1)))};
 }
 
 std::size_t Exchange::add_outgoing(int to, std::span<const std::byte> data) {
-  Route& route = routes_.emplace_back(Route{to, data, what_});
-  route.heading_message = messages_->send(to, std::as_bytes(std::span(route.heading)));
+  greet(to);
+  routes_.push_back({to, data});
   return routes_.size() - 1;
 }
 
 std::size_t Exchange::add_incoming(int from, std::span<std::byte> data) {
-  Route& route = routes_.emplace_back(Route{from, data, std::string(heading_bytes, '\0')});
-  route.heading_message =
-      messages_->receive(from, std::as_writable_bytes(std::span(route.heading)));
+  greet(from);
+  Route& route = routes_.emplace_back(Route{from, data});
   while (route.begun < data.size()) {
     const std::size_t bytes = route.message_at(route.begun);
     route.under_way.push_back(messages_->receive(from, data.subspan(route.begun, bytes)));
@@ -43,8 +58,14 @@ std::size_t Exchange::add_incoming(int from, std::span<std::byte> data) {
 }
 
 void Exchange::release(std::size_t number, std::size_t bytes) {
-  Route& route = routes_[number];
-  while (route.begun < bytes && route.begun + route.message_at(route.begun) <= bytes) {
+  routes_[number].ready = bytes;
+  send_ready(routes_[number]);
+}
+
+// Not before the heading fits: Open MPI may write a whole message into a receive that is shorter.
+void Exchange::send_ready(Route& route) {
+  if (!greetings_.at(route.peer).under_way.empty()) return;
+  while (route.begun < route.ready && route.begun + route.message_at(route.begun) <= route.ready) {
     const std::span part = route.data.subspan(route.begun, route.message_at(route.begun));
     route.under_way.push_back(messages_->send(route.peer, part));
     route.begun += part.size();
@@ -52,41 +73,48 @@ void Exchange::release(std::size_t number, std::size_t bytes) {
 }
 
 bool Exchange::is_over() const {
-  return std::all_of(routes_.begin(), routes_.end(), [](const Route& route) {
-    return !route.heading_message && route.over == route.data.size();
-  });
+  return std::all_of(routes_.begin(), routes_.end(),
+                     [](const Route& route) { return route.over == route.data.size(); });
 }
 
+// No route counts as moved before its heading has been checked, which names a mismatch best.
 void Exchange::advance() {
   if (is_over()) return;
   messages_->check();
+  const auto pop_done = [&](std::deque<std::size_t>& messages) {
+    if (messages.empty() || !messages_->done(messages.front())) return false;
+    messages.pop_front();
+    return true;
+  };
   for (Route& route : routes_) {
-    if (route.heading_message) {
-      if (!messages_->done(*route.heading_message)) continue;
-      route.heading_message.reset();
-      check_heading(route);
+    Greeting& greeting = greetings_.at(route.peer);
+    while (pop_done(greeting.under_way)) {
+      check_heading(route.peer, greeting.theirs);
+      longest_ = std::max(longest_, greeting.theirs.seconds);
     }
-    while (!route.under_way.empty() && messages_->done(route.under_way.front())) {
-      route.under_way.pop_front();
+    send_ready(route);
+    while (greeting.under_way.empty() && pop_done(route.under_way))
       route.over += route.message_at(route.over);
-    }
   }
 }
 
-void Exchange::check_heading(const Route& route) const {
-  if (route.heading == what_) return;
+void Exchange::check_heading(int peer, const Heading& theirs) const {
+  const Kind fitting = own_.kind == Kind::send      ? Kind::receive
+                       : own_.kind == Kind::receive ? Kind::send
+                                                    : own_.kind;
+  if (theirs.kind == fitting && theirs.bytes == own_.bytes) return;
   throw Error(Cause::bad_argument, fmt::format("this rank runs {}, but rank {} runs {}",
-                                               what_.c_str(), route.peer, route.heading.c_str()));
+                                               describe(own_), peer, describe(theirs)));
 }
 
 void Exchange::wait() {
   std::vector<std::size_t> next;
+  for (const auto& [peer, greeting] : greetings_) {
+    if (!greeting.under_way.empty()) next.push_back(greeting.under_way.front());
+  }
   for (const Route& route : routes_) {
-    if (route.heading_message) {
-      next.push_back(*route.heading_message);
-    } else if (!route.under_way.empty()) {
+    if (!route.under_way.empty() && greetings_.at(route.peer).under_way.empty())
       next.push_back(route.under_way.front());
-    }
   }
   if (!next.empty()) messages_->wait(next);
 }

@@ -30,10 +30,11 @@ class Passage {
   Passed run() {
     main_.stream.finish();
     const trace::Time start = probe::now();
-    if (tiles_ != nullptr) tiles_->reset();
+    if (tiles_ != nullptr) tiles_->reset(is_at_once());
     transfer_.is_made() ? make() : use();
     main_.stream.finish();
-    return {launches_, std::chrono::duration<double>(probe::now() - start).count()};
+    return {launches_, std::chrono::duration<double>(probe::now() - start).count(),
+            exchange_.longest_seconds()};
   }
 
  private:
@@ -50,6 +51,10 @@ class Passage {
   bool is_own(std::size_t part) const {
     const Kind kind = transfer_.order.kind;
     return kind != Kind::send && kind != Kind::receive && part == transfer_.own_part;
+  }
+  bool is_at_once() const {
+    return transfer_.is_made() && tiles_ != nullptr && tiles_->signals() &&
+           (!transfer_.data.is_copy() || transfer_.side.has_value());
   }
   int rank_of(std::size_t part) const {
     return parts_.size() == 1 ? transfer_.order.peer : static_cast<int>(part);
@@ -109,8 +114,7 @@ class Passage {
         parts_[part].term_route = exchange_.add_incoming(rank_of(part), transfer_.terms[part]);
     }
     const std::uint64_t all = part_tiles_ * parts_.size();
-    const bool at_once = tiles_ != nullptr && tiles_->signals() &&
-                         (!transfer_.data.is_copy() || transfer_.side.has_value());
+    const bool at_once = is_at_once();
     std::uint64_t launched = 0;
     std::uint64_t made = 0;
     std::uint64_t fetched = 0;
@@ -235,7 +239,9 @@ void keep_for_ever(std::shared_ptr<TransferState> transfer, std::unique_ptr<Exch
 Passed run_passage(const std::shared_ptr<TransferState>& transfer, Stream& stream, Tiles* tiles,
                    std::uint64_t chunk) {
   JobState& job = *transfer->job;
-  auto exchange = std::make_unique<Exchange>(job.peers->messages(), transfer->description());
+  auto exchange = std::make_unique<Exchange>(
+      job.peers->messages(),
+      Heading{transfer->order.kind, transfer->order.data.bytes, transfer->seconds});
   try {
     return Passage(*transfer, *exchange, stream, tiles, chunk).run();
   } catch (const std::exception& error) {

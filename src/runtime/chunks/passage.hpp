@@ -9,6 +9,8 @@ struct Passed {
   std::uint64_t launches;
   // From the end of the stream's earlier work.
   double seconds;
+  // That of the run before, on the rank where it was longest.
+  double longest_before;
 };
 
 // Without `tiles` it only moves the data. It waits for the stream before and after. After a failure

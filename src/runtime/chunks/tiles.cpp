@@ -6,14 +6,17 @@ namespace kerf::detail {
 namespace {
 
 constexpr std::size_t head_words = 2;
+// As large as KerfTiles.
+constexpr std::array<char, 13> cuda_mark{};
 
 bool ends_in_flags(const Program& program, std::span<const Argument> arguments, Api api) {
   if (!program.parameters || (api != Api::opencl && api != Api::cuda)) return false;
   const auto counted = std::count_if(arguments.begin(), arguments.end(), [&](const Argument& one) {
     return one.role != Role::shared || program.order != Program::Order::shared_apart;
   });
-  return std::ssize(*program.parameters) == counted + 2 &&
-         (api == Api::cuda || program.parameters->back().name == "kerf_tile_flags");
+  const std::vector<Parameter>& all = *program.parameters;
+  return api == Api::cuda ? std::ssize(all) == counted + 3 && all.back().bytes == cuda_mark.size()
+                          : std::ssize(all) == counted + 2 && all.back().name == "kerf_tile_flags";
 }
 
 }  // namespace
@@ -45,25 +48,30 @@ void Tiles::add_flags() {
   DeviceState& device = Access::state(stream_).device();
   has_flags_ = true;
   signals_ = device.traits().signals;
-  if (flags_.flags.size() != count_) {
+  const bool counts_threads = signals_ && device.traits().info.api == Api::opencl;
+  const std::size_t words =
+      head_words + count_ + (counts_threads ? groups_.x * groups_.y * groups_.z : 0);
+  if (flags_.flags.size() != count_ || flags_.counts.size() != words) {
     const std::size_t bytes = count_ * sizeof(std::uint32_t);
     const auto placement = signals_ ? backend::Placement::mapped : backend::Placement::device;
-    flags_.counts = Access::device(device).buffer<std::uint32_t>(head_words + count_);
+    flags_.counts = Access::device(device).buffer<std::uint32_t>(words);
     flags_.flags = Inside::buffer<std::uint32_t>({device.allocate(bytes, placement), 0, bytes});
   }
   arguments_.push_back(inout(flags_.counts));
   arguments_.push_back(inout(flags_.flags));
+  if (device.traits().info.api == Api::cuda) arguments_.push_back(value(cuda_mark));
 }
 
 bool Tiles::has_ended(std::uint64_t tile) const {
   return __atomic_load_n(&flags_.flags.mapped()[tile], __ATOMIC_ACQUIRE) != 0;
 }
 
-void Tiles::reset() {
+void Tiles::reset(bool at_once) {
   if (!has_flags_) return;
-  std::vector<std::uint32_t> counts(head_words + count_);
+  const std::uint64_t each = at_once ? groups_.x * groups_.y * groups_.z / count_ : 0;
+  std::vector<std::uint32_t> counts(flags_.counts.size());
   counts[0] = static_cast<std::uint32_t>(count_);
-  counts[1] = static_cast<std::uint32_t>(groups_.x * groups_.y * groups_.z / count_);
+  counts[1] = static_cast<std::uint32_t>(each);
   stream_.write(flags_.counts, counts);
   const std::span flags = flags_.flags.mapped();
   std::fill(flags.begin(), flags.end(), 0);

@@ -7,7 +7,8 @@ namespace kerf::detail {
 
 // What KERF_TILES stands for. It is kept from run to run.
 struct TileFlags {
-  // The tiles and the groups in each, and then each tile's finished groups.
+  // The tiles, and the groups in each or 0 if none is to signal. Then each tile's finished groups,
+  // and on OpenCL each group's finished threads.
   Buffer<std::uint32_t> counts;
   Buffer<std::uint32_t> flags;
 };
@@ -26,8 +27,8 @@ class Tiles {
   bool signals() const { return signals_; }
   bool has_ended(std::uint64_t tile) const;
 
-  // Once the stream is idle.
-  void reset();
+  // Once the stream is idle. Tiles signal only if all are in one launch.
+  void reset(bool at_once);
   void launch(std::uint64_t first, std::uint64_t count);
 
  private:

@@ -46,6 +46,14 @@ void check_tiles(const TransferState& transfer, const Tiles& tiles,
     refuse("{} has to take the transfer's buffer as {}", tiles.program().name,
            transfer.is_made() ? "`out` or `inout`" : "`in`");
   }
+  const auto is_sum = [&](const Argument& one) {
+    return is_buffer(one.role) &&
+           overlap(transfer.order.sum, &memory_of(one), one.offset, one.bytes);
+  };
+  if (std::any_of(arguments.begin(), arguments.end(), is_sum)) {
+    refuse("{} takes the sum, which is written while it runs; let two sums take turns",
+           tiles.program().name);
+  }
 }
 
 }  // namespace
@@ -86,14 +94,6 @@ TransferState::TransferState(const Transfer::Order& its_order, std::shared_ptr<J
   if (copies && beside) side = Access::device(*order.data.memory->device).stream({.in_flight = 16});
 }
 
-std::string TransferState::description() const {
-  return fmt::format("{} of {} bytes",
-                     order.kind == Kind::reduce_scatter ? "a reduce-scatter"
-                     : order.kind == Kind::all_gather   ? "an all-gather"
-                                                        : "a send or receive",
-                     order.data.bytes);
-}
-
 }  // namespace detail
 
 Transfer Transfer::make(const Order& order, const Job& job, const TransferOptions& options) {
@@ -127,13 +127,16 @@ void Stream::launch_in_chunks(const Transfer& transfer, const Kernel& kernel, co
   const bool tunes = state.options.chunk == 0;
   if (const std::pair work{kernel.name(), tiles.count()}; state.tuned_for != work) {
     state.tuned_for = work;
+    state.seconds = 0;
     state.tuner = detail::Tuner(tiles.count(), most);
   }
   const std::uint64_t chunk = tunes ? state.tuner.next() : std::min(state.options.chunk, most);
-  const auto [launches, seconds] = run_passage(transfer.state_, *this, &tiles, chunk);
-  if (tunes) state.tuner.took(seconds);
+  const detail::Passed passed = run_passage(transfer.state_, *this, &tiles, chunk);
   const std::lock_guard lock(state.statistics_mutex);
-  state.statistics = {chunk, launches, tunes && !state.tuner.settled()};
+  // A rank's chunks decide mostly how long the others wait, so all go by the slowest, and in step.
+  if (tunes && state.seconds > 0) state.tuner.took(state.statistics.chunk, passed.longest_before);
+  state.seconds = passed.seconds;
+  state.statistics = {chunk, passed.launches, tunes && !state.tuner.settled()};
 }
 
 }  // namespace kerf

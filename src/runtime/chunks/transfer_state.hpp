@@ -19,8 +19,6 @@ class TransferState {
 
   // The kernel makes the data, and does not use it.
   bool is_made() const { return order.kind == Kind::reduce_scatter || order.kind == Kind::send; }
-  // As the rank at the other end would put it.
-  std::string description() const;
 
   const Transfer::Order order;
   const std::shared_ptr<JobState> job;
@@ -41,6 +39,8 @@ class TransferState {
   Tuner tuner;
   // What the tuner's times are of.
   std::pair<std::string, std::uint64_t> tuned_for;
+  // Of the latest run, which the other ranks learn in the next; 0 if it is not for the tuner.
+  double seconds = 0;
   std::mutex statistics_mutex;
   TransferStatistics statistics;
 };

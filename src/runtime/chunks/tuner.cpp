@@ -19,20 +19,23 @@ void Tuner::try_around(std::uint64_t chunk, bool smaller, bool larger) {
   runs_ = 0;
 }
 
-void Tuner::took(double seconds) {
-  constexpr std::size_t rounds = 3;
+void Tuner::took(std::uint64_t chunk, double seconds) {
+  constexpr unsigned rounds = 3;
   constexpr double gain = 0.99;
   // The first run makes connections, and touches memory.
   if (settled() || !std::exchange(warm_, true)) return;
-  double& shortest = tried_[runs_ % tried_.size()].shortest;
-  shortest = std::min(shortest, seconds);
-  if (++runs_ < rounds * tried_.size()) return;
+  bool enough = true;
+  for (Trial& trial : tried_) {
+    if (trial.chunk == chunk) trial = {chunk, std::min(trial.shortest, seconds), trial.runs + 1};
+    enough = enough && trial.runs >= rounds;
+  }
+  if (!enough) return;
   const Trial held = tried_[0];
   const Trial best = *std::min_element(
       tried_.begin(), tried_.end(),
       [](const Trial& one, const Trial& other) { return one.shortest < other.shortest; });
-  const std::uint64_t chunk = best.shortest < gain * held.shortest ? best.chunk : held.chunk;
-  try_around(chunk, (chunk < held.chunk), (chunk > held.chunk));
+  const std::uint64_t kept = best.shortest < gain * held.shortest ? best.chunk : held.chunk;
+  try_around(kept, (kept < held.chunk), (kept > held.chunk));
 }
 
 }  // namespace kerf::detail

@@ -14,14 +14,16 @@ class Tuner {
   // No chunk is larger than `most`.
   Tuner(std::uint64_t tiles, std::uint64_t most);
 
-  std::uint64_t next() const { return tried_[runs_ % tried_.size()].chunk; }
-  void took(double seconds);
+  std::uint64_t next() { return tried_[runs_++ % tried_.size()].chunk; }
+  // It may come some runs late.
+  void took(std::uint64_t chunk, double seconds);
   bool settled() const { return tried_.size() == 1; }
 
  private:
   struct Trial {
     std::uint64_t chunk;
     double shortest;
+    unsigned runs = 0;
   };
 
   void try_around(std::uint64_t chunk, bool smaller, bool larger);

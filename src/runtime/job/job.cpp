@@ -84,8 +84,7 @@ Job open_job(std::optional<int> communicator, const JobOptions& options) {
 
 JobState::Turn::Turn(JobState& job) : job_(job) {
   if (job.taken_.exchange(true)) {
-    throw Error(Cause::bad_argument,
-                "a Job takes one call at a time, and another has not returned");
+    throw Error(Cause::bad_argument, "jobs take one call at a time, and another has not returned");
   }
   if (job.failure.empty()) return;
   const std::string why = job.failure;

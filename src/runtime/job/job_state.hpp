@@ -30,7 +30,10 @@ class JobState {
   std::string failure;
 
  private:
-  std::atomic<bool> taken_ = false;
+  // Two jobs that waited at once could each hold up the other's ranks, so those share one.
+  static inline std::atomic<bool> mpi_taken = false;
+  std::atomic<bool> own_taken_ = false;
+  std::atomic<bool>& taken_ = peers->ranks > 1 ? mpi_taken : own_taken_;
 };
 
 // A new one for a process alone.

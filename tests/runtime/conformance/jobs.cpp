@@ -89,7 +89,7 @@ TEST_P(Chunks, AKernelThatSignalsItsTilesIsLaunchedOnce) {
 TEST_P(Chunks, TuningTriesOtherSizesAndComesToAnEnd) {
   const Transfer transfer = Transfer::reduce_scatter(job(), partial, sum);
   const Buffer<float> a = device.buffer(matrix(rows, 0));
-  std::vector<std::uint64_t> sizes(32);
+  std::vector<std::uint64_t> sizes(40);
   for (std::uint64_t& size : sizes) {
     multiply(transfer, plain, a, partial);
     size = transfer.statistics().chunk;
@@ -135,6 +135,7 @@ TEST_P(Chunks, WhatCannotBeCutIsRefusedAndTheJobGoesOn) {
   EXPECT_FAILS(bad_argument, "pad them", launch(groups(1, 7 * ranks()), partial, first));
   EXPECT_FAILS(bad_argument, "no groups", launch(groups(0, ranks()), partial, first));
   EXPECT_FAILS(bad_argument, "the transfer's buffer", launch(groups(1, ranks()), sum, first));
+  EXPECT_FAILS(bad_argument, "takes the sum", launch(groups(1, ranks()), partial, first));
   EXPECT_FAILS(bad_argument, "has 1 el", Transfer::reduce_scatter(job(), partial, sum.view(0, 1)));
   EXPECT_FAILS(bad_argument, "overlaps",
                Transfer::reduce_scatter(job(), partial, partial.view(0, sum.size())));

@@ -68,8 +68,9 @@ TEST(Tuning, FindsTheBestSizeThroughNoiseAndStops) {
     Tuner tuner(1000, 500);
     for (unsigned run = 0; !tuner.settled(); ++run) {
       ASSERT_LT(run, 60U);
-      const double off = std::log2(static_cast<double>(tuner.next()) / static_cast<double>(best));
-      tuner.took(1 + std::abs(off) / 10 + (random() % 8 == 0 ? 5 : 0));
+      const std::uint64_t chunk = tuner.next();
+      const double off = std::log2(static_cast<double>(chunk) / static_cast<double>(best));
+      tuner.took(chunk, 1 + std::abs(off) / 10 + (random() % 8 == 0 ? 5 : 0));
     }
     EXPECT_EQ(tuner.next(), best);
   }
