@@ -22,7 +22,8 @@ define build
 	@cmake --build $(BUILD) --target $(3)
 endef
 
-.PHONY: all demo test test-metal test-threads test-real bench lint dist clean metal-standin
+.PHONY: all demo test test-metal test-threads test-real test-python test-sanitize fuzz bench lint \
+        dist deb wheel clean metal-standin
 .NOTPARALLEL:
 
 all:
@@ -57,6 +58,18 @@ test-real:
 	$(call build,build demo test real,-DKERF_TESTS=ON,all)
 	KERF_REAL=$$(scripts/setup-real) && export KERF_REAL && $(PYTEST) tests/real
 
+test-python: wheel
+	@scripts/setup demo test
+	bin=$$(scripts/setup-python) && \
+	  "$$bin/pip" install -q --disable-pip-version-check --force-reinstall --no-deps dist/kerf_gpu-*.whl && \
+	  KERF_BUILD="$$bin/.." "$$bin/python" -m pytest $(PYTEST_ARGS) tests/python
+
+fuzz:
+	@scripts/setup build demo test fuzz
+	@$(CONFIGURE) --preset fuzz --log-level=WARNING $(CMAKE_ARGS) >/dev/null
+	@cmake --build build/fuzz --target fuzzers
+	$(PYTEST) tests/fuzz
+
 bench:
 	$(call build,build demo test real bench,-DKERF_BENCH=ON,kerf dispatches runtime_figures \
 	  nested_figures option_figures job_figures remedies)
@@ -73,6 +86,17 @@ dist:
 	cmake --install $(BUILD) --prefix dist/kerf --strip >/dev/null
 	cmake --install $(BUILD) --prefix dist/kerf --strip --component gpu_check >/dev/null
 	@echo "dist/kerf can be copied anywhere; run its bin/kerf."
+
+deb: all
+	cd $(BUILD) && cpack >/dev/null
+	mkdir -p dist && mv $(BUILD)/kerf_*.deb dist/
+
+wheel:
+	@scripts/setup build python
+	rm -f dist/kerf_gpu-*.whl
+	bin=$$(scripts/setup-python) && CMAKE_ARGS="$(CMAKE_ARGS)" "$$bin/pip" wheel -q \
+	  --disable-pip-version-check --no-build-isolation --no-deps -w dist \
+	  --config-settings build-dir=build/wheel .
 
 clean:
 	rm -rf build dist

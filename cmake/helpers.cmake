@@ -91,3 +91,12 @@ function(kerf_find_library name header)
   find_library(${name}_LIBRARY NAMES lib${name}.a ${name} REQUIRED)
   target_link_libraries(${name} INTERFACE ${${name}_LIBRARY})
 endfunction()
+
+# pip may not install the system's packages, so it names all that are missing at once.
+function(kerf_require_packages)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/setup --missing build
+                  OUTPUT_VARIABLE remedy OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(remedy)
+    message(FATAL_ERROR "Building kerf needs more packages (KERF_NO_SETUP=1 tries without):\n ${remedy}")
+  endif()
+endfunction()

@@ -28,21 +28,23 @@ else()
   target_link_libraries(kerf_base INTERFACE fmt::fmt-header-only)
 endif()
 
-add_library(kerf_text STATIC text/names.cpp text/strings.cpp text/units.cpp)
+add_library(kerf_text STATIC text/demangle.cpp text/names.cpp text/strings.cpp text/units.cpp)
 target_link_libraries(kerf_text PUBLIC kerf_base)
 
 add_library(kerf_stats STATIC stats/change.cpp stats/coverage.cpp stats/distribution.cpp
                               stats/estimate.cpp stats/samples.cpp)
 target_link_libraries(kerf_stats PUBLIC kerf_base)
 
-add_library(kerf_trace STATIC trace/chunks.cpp trace/encoder.cpp trace/hash.cpp trace/job.cpp
-                              trace/labels.cpp trace/reader.cpp trace/records.cpp trace/writer.cpp)
+add_library(kerf_trace STATIC trace/chunks.cpp trace/encoder.cpp trace/file.cpp trace/hash.cpp
+                              trace/job.cpp trace/labels.cpp trace/reader.cpp trace/records.cpp
+                              trace/writer.cpp)
 target_link_libraries(kerf_trace PUBLIC kerf_base PRIVATE xxhash)
 
 add_library(
   kerf_probe STATIC
   probe/budget.cpp probe/collector.cpp probe/cost.cpp probe/device_clock.cpp
-  probe/handle_map.cpp probe/journal.cpp probe/op_table.cpp probe/platform.cpp probe/recorder.cpp)
+  probe/handle_map.cpp probe/journal.cpp probe/marks.cpp probe/op_table.cpp probe/platform.cpp
+  probe/recorder.cpp)
 target_link_libraries(kerf_probe PUBLIC kerf_trace Threads::Threads)
 
 add_library(kerf_ggml STATIC ggml/adapter.cpp ggml/describe.cpp ggml/imports.cpp)
@@ -96,11 +98,11 @@ target_link_libraries(kerf_summary PUBLIC kerf_stats kerf_trace)
 
 add_library(
   kerf_analysis STATIC
-  analysis/activity.cpp analysis/call_sink.cpp analysis/demangle.cpp analysis/device_tally.cpp
+  analysis/activity.cpp analysis/call_sink.cpp analysis/device_tally.cpp
   analysis/diff.cpp analysis/diff_causes.cpp analysis/diff_steps.cpp analysis/gate.cpp
   analysis/repeats.cpp analysis/rows.cpp analysis/selection.cpp analysis/step_finder.cpp
   analysis/step_kinds.cpp analysis/straggler.cpp analysis/summarizer.cpp analysis/timeline.cpp)
-target_link_libraries(kerf_analysis PUBLIC kerf_summary)
+target_link_libraries(kerf_analysis PUBLIC kerf_summary kerf_text)
 
 add_library(
   kerf_advice STATIC
@@ -127,12 +129,12 @@ kerf_add_texts(kerf_render render/page/common.js render/page/flame.js render/pag
                render/page/page.css render/page/page.js render/page/timeline.js)
 target_link_libraries(kerf_render PUBLIC kerf_advice kerf_tables PRIVATE nlohmann_json::nlohmann_json)
 
-add_library(kerf_probe_api OBJECT api/hub.cpp api/probe.cpp)
+add_library(kerf_probe_api OBJECT api/hub.cpp api/marks.cpp api/probe.cpp)
 target_link_libraries(kerf_probe_api PUBLIC kerf_tables kerf_cuda_core kerf_metal_core
                                             kerf_opencl_core kerf_vulkan_core)
 
 kerf_add_sealed(probe api/exports.txt api/startup.cpp)
-target_include_directories(probe PUBLIC ../include)
+target_include_directories(probe PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(probe PRIVATE kerf_probe_api)
 set_target_properties(probe PROPERTIES OUTPUT_NAME kerf_probe SOVERSION 1
                                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
@@ -153,8 +155,10 @@ set_target_properties(
 if(TARGET kerf_peers)
   add_dependencies(runtime kerf_peers)
 endif()
-install(TARGETS probe runtime DESTINATION lib)
-install(DIRECTORY ../include/kerf DESTINATION include)
+
+# The part of the command that the Python module has too.
+add_library(kerf_inputs STATIC cli/inputs.cpp cli/output.cpp cli/progress.cpp)
+target_link_libraries(kerf_inputs PUBLIC kerf_import kerf_render PRIVATE kerf_probe)
 
 add_executable(
   kerf
@@ -163,16 +167,16 @@ add_executable(
   cli/bench.cpp cli/bench/expression.cpp cli/bench/operands.cpp cli/bench/plan.cpp
   cli/bench/signals.cpp
   cli/capture_slot.cpp cli/child.cpp cli/diff.cpp cli/doctor.cpp cli/export.cpp cli/injection.cpp
-  cli/inputs.cpp cli/isolated.cpp cli/job_slot.cpp cli/launcher.cpp cli/live.cpp
-  cli/main.cpp cli/output.cpp cli/progress.cpp cli/report.cpp cli/run.cpp cli/selftest.cpp
-  cli/selftest/checks.cpp cli/signature.cpp)
+  cli/isolated.cpp cli/job_slot.cpp cli/launcher.cpp cli/live.cpp cli/main.cpp cli/report.cpp
+  cli/run.cpp cli/selftest.cpp cli/selftest/checks.cpp cli/signature.cpp)
 kerf_add_shader(kerf churn cli/selftest/churn.comp)
 kerf_add_texts(kerf cli/selftest/churn.cl cli/selftest/churn.cu cli/selftest/churn.metal
-               cli/probe/dialects.kernel cli/probe/probes.kernel)
+               cli/probe/dialects.kernel cli/probe/probes.kernel cli/completion/kerf.bash
+               cli/completion/kerf.fish cli/completion/kerf.zsh)
 target_compile_definitions(kerf PRIVATE KERF_VERSION="${PROJECT_VERSION}"
                                         KERF_LIBRARY_SUFFIX="${CMAKE_SHARED_LIBRARY_SUFFIX}")
 target_link_libraries(kerf PRIVATE kerf_runtime kerf_runtime_api kerf_probe_api kerf_metal_check
-                                   kerf_import kerf_lint kerf_render CLI11::CLI11)
+                                   kerf_inputs kerf_lint CLI11::CLI11)
 kerf_link_standalone(kerf)
 set_target_properties(kerf PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 foreach(injected kerf_cuda kerf_metal kerf_mpi kerf_opencl kerf_vulkan probe runtime)
@@ -180,6 +184,5 @@ foreach(injected kerf_cuda kerf_metal kerf_mpi kerf_opencl kerf_vulkan probe run
     add_dependencies(kerf ${injected})
   endif()
 endforeach()
-install(TARGETS kerf DESTINATION bin)
 # It only declares options, which takes longer to optimise than to run.
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -22,8 +22,8 @@ int main() try {
 
   talks[3].swap_in();
   double sum = 0;
-  for (const auto [first, count] : talks[3].runs()) {
-    for (const float value : stream.read(cache.buffer().view(first, count))) sum += value;
+  for (const std::uint32_t place : talks[3].pages()) {
+    for (const float value : stream.read(cache.buffer().view(place * page, page))) sum += value;
   }
   const kerf::PagedStatistics seen = cache.statistics();
   std::cout << "sum = " << sum << ", after " << seen.bytes_out / 1024 << " KiB out and "

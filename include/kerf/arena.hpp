@@ -13,9 +13,8 @@ class ArenaState;
 namespace kerf {
 
 struct ArenaStatistics {
-  // Of the device's memory that it holds now: for the plan, and beside it.
-  std::uint64_t planned_bytes = 0;
-  std::uint64_t other_bytes = 0;
+  // Of the device's memory, now.
+  std::uint64_t held_bytes = 0;
   // In the latest whole step: the most that was alive at once, the most that it held, and the
   // buffers that had no place in the plan.
   std::uint64_t peak_live_bytes = 0;

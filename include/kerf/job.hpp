@@ -65,7 +65,6 @@ struct SpreadOptions {
 // What a worker did.
 struct Share {
   std::uint64_t items = 0;
-  std::uint64_t steals = 0;
   std::chrono::nanoseconds busy{};
   // Empty unless its device was lost or ran out of memory.
   std::string failure{};

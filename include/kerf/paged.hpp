@@ -34,12 +34,6 @@ struct PagedStatistics {
   std::uint64_t bytes_in = 0;
 };
 
-// Elements of a PagedBuffer's `buffer`.
-struct PageRun {
-  std::size_t first = 0;
-  std::size_t count = 0;
-};
-
 // An array that grows, in pages. It starts empty, and swapped in. Its calls take effect in the
 // order of the PagedBuffer's stream, and like its `record` of a sync event may block if it is
 // `in_flight` behind. One that finds too few pages throws `out_of_memory`, and changes nothing.
@@ -53,13 +47,12 @@ class PagedContext {
   std::size_t size() const;
   bool is_swapped_in() const;
 
-  // These four need it to be swapped in.
+  // These three need it to be swapped in.
   // New elements are undefined, and count as changed until the next `swap_out`.
   void resize(std::size_t count);
   // A write to any other element has to be told, or a swap may lose it.
   void changed(std::size_t first, std::size_t count);
-  // Where its elements lie until the next `swap_out`, in their order: as runs, or as a page table.
-  std::vector<PageRun> runs() const;
+  // Its page table until the next `swap_out`. Page p starts at element p * page_size of the buffer.
   std::vector<std::uint32_t> pages() const;
 
   // Copies what has changed to the host, and frees its pages. It also undoes a `prefetch`.

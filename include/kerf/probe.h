@@ -46,6 +46,8 @@ typedef struct kerf_op {
   /* Of one call. */
   uint64_t bytes;
   uint64_t flops;
+  /* Leave it zero. */
+  uint64_t reserved[4];
 } kerf_op;
 
 typedef uint32_t kerf_key;

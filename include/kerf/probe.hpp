@@ -7,17 +7,21 @@
 
 #include "kerf/probe.h"
 
-namespace kerf::timing {
+namespace kerf::detail {
 
-struct Release {
+struct ProbeRelease {
   void operator()(kerf_stream* stream) const noexcept { kerf_probe_detach(stream); }
   void operator()(kerf_vulkan* vulkan) const noexcept { kerf_probe_close_vulkan(vulkan); }
 };
 
+}  // namespace kerf::detail
+
+namespace kerf::timing {
+
 // Take what kerf_probe_attach_... and kerf_probe_open_vulkan return. A Stream has to end, by
 // `reset` or with its block, before vkEndCommandBuffer or Metal's commit.
-using Stream = std::unique_ptr<kerf_stream, Release>;
-using Vulkan = std::unique_ptr<kerf_vulkan, Release>;
+using Stream = std::unique_ptr<kerf_stream, detail::ProbeRelease>;
+using Vulkan = std::unique_ptr<kerf_vulkan, detail::ProbeRelease>;
 
 // Times what the stream is given during its life.
 class Scope {

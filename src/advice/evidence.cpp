@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "analysis/demangle.hpp"
 #include "analysis/rows.hpp"
+#include "text/demangle.hpp"
 #include "trace/labels.hpp"
 
 namespace kerf::advice {
@@ -53,7 +53,7 @@ void Evidence::on(const trace::Queue& record) {
 void Evidence::on(const trace::Kernel& record) {
   trace::Kernel*& kernel = slot(ids_.kernels, record.id);
   if (kernel == nullptr) kernel = &kernels_.emplace_back();
-  *kernel = {record.id, analysis::demangle(record.name), record.code_hash};
+  *kernel = {record.id, demangle(record.name), record.code_hash};
 }
 
 void Evidence::on(const trace::Scope& record) {

@@ -1,7 +1,6 @@
 #include "advice/model.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,7 +9,9 @@
 #include <sstream>
 
 #include "probe/environment.hpp"
+#include "text/strings.hpp"
 #include "trace/error.hpp"
+#include "trace/file.hpp"
 #include "trace/hash.hpp"
 
 namespace kerf::advice {
@@ -37,9 +38,7 @@ void add_published(Model& model) {
   std::istringstream rows(published);
   std::size_t most = 0;
   for (std::string row; std::getline(rows, row);) {
-    std::vector<std::string> cells;
-    std::istringstream line(row);
-    for (std::string cell; std::getline(line, cell, '\t');) cells.push_back(cell);
+    const std::vector<std::string> cells = split(row, '\t');
     if (cells.size() < 9) continue;
     const std::set<std::string> own = words_of(cells[0]);
     const auto differs = [&](const char* word) {
@@ -120,13 +119,10 @@ std::optional<fs::path> save_figures(const trace::Device& device, const Figures&
   if (path.empty()) return std::nullopt;
   std::error_code failure;
   fs::create_directories(path.parent_path(), failure);
-  const fs::path draft = fmt::format("{}.{}", path.string(), ::getpid());
-  std::ofstream file(draft);
-  for (const auto& [key, value] : figures) file << fmt::format("{}\t{}\n", key, value);
-  file.close();
-  if (file && ::rename(draft.c_str(), path.c_str()) == 0) return path;
+  std::string text;
+  for (const auto& [key, value] : figures) text += fmt::format("{}\t{}\n", key, value);
+  if (trace::replace_file(path, text)) return path;
   const std::string cause = describe_errno();
-  fs::remove(draft, failure);
   throw Error(fmt::format("cannot keep the figures in {}: {}", path.string(), cause));
 }
 

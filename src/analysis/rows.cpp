@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "analysis/demangle.hpp"
+#include "text/demangle.hpp"
 #include "trace/hash.hpp"
 
 namespace kerf::analysis {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
-#include "analysis/demangle.hpp"
 #include "analysis/rows.hpp"
 #include "kerf/error.hpp"
+#include "text/demangle.hpp"
 
 namespace kerf::analysis {
 namespace {

@@ -16,6 +16,9 @@
 namespace kerf::analysis {
 
 enum class GroupBy { kernel, shape, op };
+inline GroupBy group_named(std::string_view by) {
+  return by == "op" ? GroupBy::op : by == "shape" ? GroupBy::shape : GroupBy::kernel;
+}
 // What a summary keeps. With `calls` its memory grows with the input.
 enum class Depth { totals, calls };
 enum class SortBy { total, mean, calls };

@@ -4,9 +4,9 @@
 
 #include <limits>
 
-#include "analysis/demangle.hpp"
 #include "analysis/rows.hpp"
 #include "stats/saturate.hpp"
+#include "text/demangle.hpp"
 
 namespace kerf::analysis {
 namespace {

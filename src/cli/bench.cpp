@@ -27,12 +27,13 @@ Device open_device(const Plan& plan, const BenchOptions& options) {
   }
 }
 
-std::string text_of(const render::BenchReport& report, const std::string& format) {
+std::string text_of(const render::BenchReport& report, const BenchOptions& options) {
+  const std::string& format = options.format;
   if (report.rows.empty()) return "";
   if (format == "json") return render::to_json(report);
   if (format == "csv") return render::to_csv(report);
   return format == "md" ? render::to_markdown(render::compose(report))
-                        : render::to_text(render::compose(report));
+                        : render::to_text(render::compose(report), output_width(options.output));
 }
 
 // One point's variants. They share what buffers they can, so that placement favours none.
@@ -127,7 +128,7 @@ void sweep(const Plan& plan, const BenchOptions& options, const Device& device,
     }
     // A long sweep must not spend its time on this.
     if (const trace::Time start = probe::now(); start >= next_rendering) {
-      rows_so_far = text_of(report, options.format);
+      rows_so_far = text_of(report, options);
       next_rendering =
           probe::now() +
           10 * std::max(probe::now() - start - std::chrono::milliseconds(50), trace::Duration{});
@@ -152,7 +153,7 @@ void sweep(const Plan& plan, const BenchOptions& options, const Device& device,
 
 void show(const render::BenchReport& report, const BenchOptions& options) {
   if (report.rows.empty()) return;
-  const std::string text = text_of(report, options.format);
+  const std::string text = text_of(report, options);
   try {
     write_output(options.output, text);
   } catch (const Error&) {

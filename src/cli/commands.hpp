@@ -103,7 +103,7 @@ int selftest();
 // The two halves of `report`, which `run` ends with too.
 analysis::Summary load(const std::vector<std::string>& inputs, const View& view,
                        Extras extras = {});
-std::string present(analysis::Summary summary, const View& view);
+std::string present(analysis::Summary summary, const View& view, std::size_t width);
 // Writes the HTML report, with so many findings.
 void write_page(const ReportOptions& options, std::size_t most_findings);
 

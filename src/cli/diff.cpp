@@ -26,11 +26,13 @@ analysis::Summary read_side(const std::string& path, const DiffOptions& options,
   return summary;
 }
 
-std::string present(const render::Comparison& comparison, const View& view) {
+std::string present(const render::Comparison& comparison, const DiffOptions& options) {
+  const View& view = options.view;
   const std::optional<std::size_t> top = view.rows_to_show();
   if (view.format == "json") return render::to_json(comparison, top);
   if (view.format == "csv") return render::to_csv(comparison, top);
-  if (view.format == "text") return render::to_text(compose(comparison, top));
+  if (view.format == "text")
+    return render::to_text(compose(comparison, top), output_width(options.output));
   // A pull request's comment has a limit.
   return render::to_markdown(compose(comparison, view.top ? top : View{}.rows_to_show()),
                              comparison.diff.warnings);
@@ -57,7 +59,7 @@ int diff(const DiffOptions& options) {
     comparison.gate = apply_gate(comparison.diff, *options.fail_above_percent);
   write_output(options.output, options.view.format == "html"
                                    ? render::to_html(comparison, timelines)
-                                   : present(comparison, options.view));
+                                   : present(comparison, options));
   print_warnings(comparison.diff.warnings);
   const std::optional<analysis::Gate>& gate = comparison.gate;
   if (!gate || (!gate->failed() && gate->doubts.empty())) return 0;

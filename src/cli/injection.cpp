@@ -4,11 +4,11 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <sstream>
 
 #include "cli/signature.hpp"
 #include "probe/environment.hpp"
 #include "probe/platform.hpp"
+#include "text/strings.hpp"
 #include "trace/error.hpp"
 
 namespace kerf::cli {
@@ -47,9 +47,8 @@ fs::path own_file(const fs::path& relative) {
 void prepend(Environment& environment, const char* name, const fs::path& path,
              const char* if_unset = "") {
   const std::string before = probe::setting(name);
-  std::istringstream entries(before.empty() ? if_unset : before);
   std::string& list = environment[name] = path;
-  for (std::string entry; std::getline(entries, entry, ':');) {
+  for (const std::string& entry : split(before.empty() ? if_unset : before, ':')) {
     if (!entry.empty() && entry != path) list += ":" + entry;
   }
 }

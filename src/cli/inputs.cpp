@@ -7,6 +7,7 @@
 #include "advice/evidence.hpp"
 #include "analysis/summarizer.hpp"
 #include "analysis/timeline.hpp"
+#include "cli/progress.hpp"
 #include "import/read.hpp"
 #include "trace/chunks.hpp"
 #include "trace/error.hpp"
@@ -63,16 +64,21 @@ std::string title_of(std::span<const std::string> inputs, std::string_view betwe
 analysis::Summary read_inputs(std::span<const std::string> paths,
                               const analysis::Selection& selection, analysis::GroupBy group_by,
                               Extras extras) {
-  const auto [depth, timeline, evidence] = extras;
+  const auto [depth, timeline, evidence, records] = extras;
   analysis::Summarizer summarizer(group_by, depth);
   std::vector<trace::Sink*> sinks{&summarizer};
   if (timeline != nullptr) sinks.push_back(timeline);
   if (evidence != nullptr) sinks.push_back(evidence);
+  if (records != nullptr) sinks.push_back(records);
   std::vector<std::string> traces;
+  ProgressBar bar(std::chrono::milliseconds(300));
   for (const std::string& path : paths) {
+    const auto progress = [&, before = static_cast<double>(&path - paths.data())](double done) {
+      bar.show((before + done) / static_cast<double>(paths.size()), path);
+    };
     analysis::Selector selector(selection, sinks);
     const bool direct = selection.takes_all() && sinks.size() == 1;
-    if (!import::read(path, direct ? *sinks[0] : selector)) traces.push_back(path);
+    if (!import::read(path, direct ? *sinks[0] : selector, progress)) traces.push_back(path);
     selector.check(path);
     summarizer.end_input();
     if (timeline != nullptr) timeline->end_input();

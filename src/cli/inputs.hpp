@@ -30,9 +30,11 @@ struct Extras {
   analysis::Depth depth = analysis::Depth::totals;
   analysis::Timeline* timeline = nullptr;
   advice::Evidence* evidence = nullptr;
+  trace::Sink* records = nullptr;
 };
 
-// Reads captures and traces, each once, so that they may be pipes. Throws Error.
+// Reads captures and traces, each once, so that they may be pipes, with a progress bar on a
+// terminal if it takes long. Throws Error.
 analysis::Summary read_inputs(std::span<const std::string> paths,
                               const analysis::Selection& selection, analysis::GroupBy group_by,
                               Extras extras = {});

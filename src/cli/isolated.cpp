@@ -8,6 +8,7 @@
 
 #include "cli/capture_slot.hpp"
 #include "cli/child.hpp"
+#include "cli/output.hpp"
 #include "probe/environment.hpp"
 #include "probe/platform.hpp"
 #include "text/strings.hpp"
@@ -61,7 +62,8 @@ int serve_isolated(const std::function<void(trace::Writer&)>& work) {
 
 std::string indented(std::string_view indent, const std::string& text) {
   const std::string deeper = std::string(indent) + "  ";
-  return std::string(indent) + wrap(printable(text), 100 - deeper.size(), deeper) + "\n";
+  return std::string(indent) +
+         wrap(printable(text), output_width(std::nullopt) - deeper.size(), deeper) + "\n";
 }
 
 }  // namespace kerf::cli

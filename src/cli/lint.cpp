@@ -88,7 +88,8 @@ int lint_kernels(const LintOptions& options) {
           {path, std::nullopt, check(read_kernel(path, options), target_named(options.target))});
     }
   }
-  write_output(options.output, render::present(linted, unread, options.view.format));
+  write_output(options.output,
+               render::present(linted, unread, options.view.format, output_width(options.output)));
   print_warnings(unread);
   return 0;
 }

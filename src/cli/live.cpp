@@ -33,7 +33,7 @@ struct LiveTables::State {
     for (render::Table& table : render::step_tables(kinds, view.rows_to_show())) {
       document.emplace_back(std::move(table));
     }
-    print_error_stream("\n" + render::to_text(document));
+    print_error_stream("\n" + render::to_text(document, error_width()));
   }
 
   void run() noexcept {

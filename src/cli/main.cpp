@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "cli/completion.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
 #include "trace/error.hpp"
@@ -54,10 +55,14 @@ Options with_inputs(Options options, const CLI::App& command, const Words& after
 class Usage : public CLI::Formatter {
  public:
   std::string make_usage(const CLI::App* command, std::string name) const override {
-    const std::map<std::string, std::string> operands{
-        {"run", "-- PROGRAM [ARG...]"},  {"report", "INPUT..."}, {"diff", "BEFORE AFTER"},
-        {"advise", "INPUT..."},          {"lint", "FILE..."},    {"export", "INPUT... -o FILE"},
-        {"bench", "FILE... ARGUMENT..."}};
+    const std::map<std::string, std::string> operands{{"run", "-- PROGRAM [ARG...]"},
+                                                      {"report", "INPUT..."},
+                                                      {"diff", "BEFORE AFTER"},
+                                                      {"advise", "INPUT..."},
+                                                      {"lint", "FILE..."},
+                                                      {"export", "INPUT... -o FILE"},
+                                                      {"bench", "FILE... ARGUMENT..."},
+                                                      {"completion", "bash|zsh|fish"}};
     const auto found = operands.find(command->get_name());
     if (found == operands.end()) return Formatter::make_usage(command, std::move(name));
     return fmt::format("Usage: kerf {} [OPTIONS] {}\n", found->first, found->second);
@@ -108,10 +113,25 @@ int dispatch(const Words& arguments) {
   add_bench(bench_command, bench_options);
 
   const CLI::App& selftest_command =
-      *app.add_subcommand("selftest", "Check results, timers and interception on each device");
+      *app.add_subcommand("selftest", "Check results, timers and interception on each device")
+           ->footer(
+               "It exits with 1 if a check fails. For a bug report:\n  kerf selftest > "
+               "selftest.txt");
   const CLI::App& doctor_command =
-      *app.add_subcommand("doctor", "Check this machine's APIs, devices and timers");
+      *app.add_subcommand("doctor", "Check this machine's APIs, devices and timers")
+           ->footer("It also says how to get what is missing:\n  kerf doctor");
+  const CLI::App& completion_command =
+      *app.add_subcommand("completion", "Print a shell's completion script")
+           ->allow_extras()
+           ->footer(
+               "The .deb and `cmake --install` install them. Otherwise:\n  kerf completion bash > "
+               "~/.local/share/bash-completion/completions/kerf");
+  app.footer("Each has a --help with an example. To begin:\n  kerf run -- ./app");
 
+  if (!arguments.empty() && arguments[0] == "__complete") {
+    write_output(std::nullopt, complete(app, {arguments.begin() + 1, arguments.end()}));
+    return 0;
+  }
   const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
   const Words after_dashes(dashes, arguments.end());
   try {
@@ -147,6 +167,10 @@ int dispatch(const Words& arguments) {
   }
   if (selftest_command) return selftest();
   if (doctor_command) return doctor();
+  if (completion_command) {
+    write_output(std::nullopt, completion_script(operands(completion_command, after_dashes)));
+    return 0;
+  }
   print_error_stream(app.help());
   return bad_usage_or_input;
 }

@@ -188,6 +188,9 @@ inline void add_run(CLI::App& command, RunOptions& options) {
   add_sampling(command, options);
   add_gputrace(command, options);
   add_view(command, options.view);
+  command.footer(
+      "The tables go to standard error, and kerf ends as the program did:\n  kerf run -o app.kerf "
+      "--by op -- ./app input.bin");
 }
 
 inline void add_report_output(CLI::App& command, ReportOptions& options) {

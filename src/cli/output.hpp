@@ -7,8 +7,9 @@
 
 namespace kerf::cli {
 
-// Safe in a signal handler.
-bool write_all(int descriptor, std::string_view text);
+// The columns for text there: those of a narrow terminal, and otherwise always the same.
+std::size_t output_width(const std::optional<std::string>& path);
+std::size_t error_width();
 
 // To standard output if there is no path. A file is replaced whole or not at all. Throws Error.
 void write_output(const std::optional<std::string>& path, std::string_view text);

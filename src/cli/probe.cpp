@@ -36,7 +36,8 @@ render::Probed measure(const ProbeOptions& options) {
 int probe_device(const ProbeOptions& options) {
   check_output(options.output, {});
   const render::Probed probed = measure(options);
-  write_output(options.output, render::present(probed, options.format));
+  write_output(options.output,
+               render::present(probed, options.format, output_width(options.output)));
   advice::Figures figures;
   for (const render::Reading& reading : probed.readings) {
     if (reading.value) figures[reading.key] = *reading.value;

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "cli/output.hpp"
+#include "probe/environment.hpp"
 #include "probe/platform.hpp"
 #include "text/strings.hpp"
 
@@ -11,18 +13,23 @@ namespace kerf::cli {
 
 using namespace std::chrono_literals;
 
+ProgressBar::ProgressBar(trace::Duration delay)
+    : on_terminal_(::isatty(STDERR_FILENO) != 0 && probe::setting("TERM") != "dumb"),
+      next_(probe::now() + delay) {}
+
 ProgressBar::~ProgressBar() {
   if (width_ > 0) print_error_stream(fmt::format("\r{:{}}\r", "", width_));
 }
 
 void ProgressBar::show(double done, std::string_view what) {
-  if (!on_terminal_ || probe::now() - shown_ < 100ms) return;
-  shown_ = probe::now();
+  if (!on_terminal_ || probe::now() < next_) return;
+  next_ = probe::now() + 100ms;
   winsize size{};
   ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
   // A full line would wrap, and could not be written over.
   const std::size_t room = size.ws_col > 10 ? size.ws_col - 1U : 79;
   const std::size_t bar = room / 3;
+  done = std::clamp(done, 0.0, 1.0);
   const std::string line =
       elide(fmt::format("[{:<{}}] {:3.0f}% {}",
                         std::string(static_cast<std::size_t>(done * static_cast<double>(bar)), '#'),

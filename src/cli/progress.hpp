@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <string>
 #include <string_view>
 
@@ -12,7 +10,8 @@ namespace kerf::cli {
 // One line on standard error, if that is a terminal. It is gone when this is.
 class ProgressBar {
  public:
-  ProgressBar() = default;
+  // Work that takes less than `delay` shows none.
+  explicit ProgressBar(trace::Duration delay = {});
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
@@ -21,8 +20,8 @@ class ProgressBar {
   void show(double done, std::string_view what);
 
  private:
-  bool on_terminal_ = ::isatty(STDERR_FILENO) != 0;
-  trace::Time shown_{};
+  bool on_terminal_;
+  trace::Time next_;
   std::size_t width_ = 0;
 };
 

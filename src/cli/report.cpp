@@ -24,10 +24,7 @@ void check(const ReportOptions& options) {
 
 }  // namespace
 
-analysis::GroupBy View::group_by() const {
-  using analysis::GroupBy;
-  return by == "op" ? GroupBy::op : by == "shape" ? GroupBy::shape : GroupBy::kernel;
-}
+analysis::GroupBy View::group_by() const { return analysis::group_named(by); }
 
 std::optional<std::size_t> View::rows_to_show() const {
   if (!top && format == "text") return rows_at_a_glance;
@@ -41,9 +38,9 @@ analysis::Summary load(const std::vector<std::string>& inputs, const View& view,
   return summary;
 }
 
-std::string present(analysis::Summary summary, const View& view) {
+std::string present(analysis::Summary summary, const View& view, std::size_t width) {
   const std::optional<std::size_t> top = view.rows_to_show();
-  if (view.format == "text") return render::to_text(render::compose(summary, top));
+  if (view.format == "text") return render::to_text(render::compose(summary, top), width);
   if (view.format == "md")
     return render::to_markdown(render::compose(summary, top), summary.warnings);
   if (top && *top < summary.kernels.size()) summary.kernels.resize(*top);
@@ -67,7 +64,7 @@ int report(const ReportOptions& options) {
     return 0;
   }
   const analysis::Summary summary = load(options.inputs, options.view);
-  write_output(options.output, present(summary, options.view));
+  write_output(options.output, present(summary, options.view, output_width(options.output)));
   print_warnings(summary.warnings);
   return 0;
 }

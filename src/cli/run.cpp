@@ -62,10 +62,10 @@ void append(trace::Writer& writer, const auto& record) {
 }
 
 void print_report(const analysis::Summary& summary, advice::Evidence& evidence, const View& view) {
-  print_error_stream("\n" + present(summary, view));
+  print_error_stream("\n" + present(summary, view, error_width()));
   const render::Document advice =
       render::compose_briefly(advice::advise(evidence, summary), summary);
-  if (!advice.empty()) print_error_stream("\n" + render::to_text(advice) + "\n");
+  if (!advice.empty()) print_error_stream("\n" + render::to_text(advice, error_width()) + "\n");
   print_warnings(summary.warnings);
 }
 

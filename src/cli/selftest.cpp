@@ -2,13 +2,13 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "cli/commands.hpp"
 #include "cli/isolated.hpp"
 #include "cli/output.hpp"
 #include "cli/selftest/checks.hpp"
 #include "runtime/choice.hpp"
+#include "text/strings.hpp"
 #include "text/units.hpp"
 
 namespace kerf::cli {
@@ -20,9 +20,7 @@ using Result = Finding::Result;
 class Messages final : public trace::Sink {
  public:
   void on(const trace::Label& record) override {
-    std::vector<std::string> fields;
-    std::istringstream text(record.text);
-    for (std::string field; std::getline(text, field, '\t');) fields.push_back(field);
+    std::vector<std::string> fields = split(record.text, '\t');
     fields.resize(std::max<std::size_t>(fields.size(), 4));
     if (fields[0] == "device") {
       devices.emplace_back(fields[1], fields[2]);

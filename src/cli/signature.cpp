@@ -8,17 +8,16 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
-#include <sstream>
 
 #include "probe/environment.hpp"
+#include "text/strings.hpp"
 
 namespace kerf::cli {
 namespace {
 
 std::string locate(const std::string& program) {
   if (program.find('/') != std::string::npos) return program;
-  std::istringstream folders(probe::setting("PATH"));
-  for (std::string folder; std::getline(folders, folder, ':');) {
+  for (const std::string& folder : split(probe::setting("PATH"), ':')) {
     const std::filesystem::path path = std::filesystem::path(folder) / program;
     if (::access(path.c_str(), X_OK) == 0) return path;
   }

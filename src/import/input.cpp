@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <cstring>
@@ -32,9 +33,13 @@ char32_t join_surrogates(char32_t high, char32_t low) {
   return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
 }
 
-Input::Input(std::string path)
-    : path_(std::move(path)), file_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+Input::Input(std::string path, std::function<void(double)> progress)
+    : path_(std::move(path)),
+      file_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)),
+      progress_(std::move(progress)) {
   if (!file_) throw Error(fmt::format("cannot open {}: {}", path_, describe_errno()));
+  if (struct stat status{}; progress_ && ::fstat(file_.get(), &status) == 0)
+    size_ = static_cast<std::uint64_t>(status.st_size);
   if (peek(2) != "\x1f\x8b") return;
   packed_ = std::exchange(ahead_, {});
   inflater_ = std::make_unique<z_stream>();
@@ -53,6 +58,8 @@ std::size_t Input::read_file(char* into, std::size_t room) {
     if (errno != EINTR) throw Error(fmt::format("cannot read {}: {}", path_, describe_errno()));
   }
   file_bytes_ += static_cast<std::size_t>(count);
+  if (size_ > 0 && file_bytes_ <= size_)
+    progress_(static_cast<double>(file_bytes_) / static_cast<double>(size_));
   return static_cast<std::size_t>(count);
 }
 

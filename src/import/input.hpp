@@ -1,6 +1,7 @@
 // A file's bytes, whether or not it is gzipped, and its text, however that is encoded.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,7 +15,8 @@ namespace kerf::import {
 // Reads in one pass, so the file may be a pipe. Throws Error.
 class Input {
  public:
-  explicit Input(std::string path);
+  // `progress` is told what share has been read, if the size is known.
+  Input(std::string path, std::function<void(double)> progress);
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
   ~Input();
@@ -39,6 +41,8 @@ class Input {
 
   std::string path_;
   trace::File file_;
+  std::function<void(double)> progress_;
+  std::uint64_t size_ = 0;
   std::unique_ptr<z_stream_s> inflater_;
   std::string packed_;
   std::uint64_t file_bytes_ = 0;

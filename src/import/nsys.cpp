@@ -92,7 +92,7 @@ class Database {
     std::string piece(1 << 20, '\0');
     try {
       while (const std::size_t count = input.read(piece.data(), piece.size())) {
-        if (::write(file.get(), piece.data(), count) != static_cast<ssize_t>(count))
+        if (!trace::write_all(file.get(), {piece.data(), count}))
           throw Error(fmt::format("cannot unpack {} into {}; TMPDIR can name a folder with room",
                                   input.path(), path));
       }

@@ -77,9 +77,9 @@ void read_text(Input& input, Events& events) {
 
 }  // namespace
 
-bool read(const std::string& path, trace::Sink& sink) {
+bool read(const std::string& path, trace::Sink& sink, std::function<void(double)> progress) {
   refuse_folder(path);
-  Input input(path);
+  Input input(path, std::move(progress));
   if (input.peek(1) == "\x89") {
     trace::read_capture(
         trace::ChunkReader(path,

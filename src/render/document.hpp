@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analysis/summary.hpp"
+#include "text/strings.hpp"
 
 namespace kerf::render {
 
@@ -40,8 +41,8 @@ std::string join_blocks(const Document& document, auto lay_out) {
   return out;
 }
 
-// Within 100 columns.
-std::string to_text(const Document& document);
+// A table that is too wide is cut into several, each with the names.
+std::string to_text(const Document& document, std::size_t width = widest_page);
 std::string to_markdown(Document document, std::span<const std::string> warnings = {});
 
 }  // namespace kerf::render

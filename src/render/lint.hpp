@@ -15,6 +15,6 @@ struct Linted {
 
 // As text, md, json or csv. `unread` says why each kernel that is not here is not.
 std::string present(std::span<const Linted> kernels, std::span<const std::string> unread,
-                    std::string_view format);
+                    std::string_view format, std::size_t width);
 
 }  // namespace kerf::render

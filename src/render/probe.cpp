@@ -40,8 +40,8 @@ Document compose(const Probed& probed) {
 
 }  // namespace
 
-std::string present(const Probed& probed, std::string_view format) {
-  if (format == "text") return to_text(compose(probed));
+std::string present(const Probed& probed, std::string_view format, std::size_t width) {
+  if (format == "text") return to_text(compose(probed), width);
   if (format == "md") return to_markdown(compose(probed));
   Json rows = Json::array();
   for (const Reading& reading : probed.readings)

@@ -25,6 +25,6 @@ struct Probed {
 };
 
 // As text, md, json or csv.
-std::string present(const Probed& probed, std::string_view format);
+std::string present(const Probed& probed, std::string_view format, std::size_t width);
 
 }  // namespace kerf::render

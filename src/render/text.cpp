@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -12,7 +13,6 @@
 namespace kerf::render {
 namespace {
 
-constexpr std::size_t page_width = 100;
 constexpr std::size_t gutter = 2;
 constexpr std::size_t narrowest_name = 12;
 
@@ -23,7 +23,7 @@ std::string label(const Table::Line& line, std::size_t width) {
 }
 
 // A label that would lose its middle, or read like another, gets a line to itself instead.
-std::vector<std::string> labels(const Table& table, std::size_t width) {
+std::vector<std::string> labels(const Table& table, std::size_t width, std::size_t page_width) {
   std::map<std::string, std::set<std::string_view>> meanings;
   std::vector<std::string> texts;
   for (const Table::Line& line : table.lines) {
@@ -40,21 +40,25 @@ std::vector<std::string> labels(const Table& table, std::size_t width) {
   return texts;
 }
 
-std::string lay_out(const Table& table) {
+std::vector<std::size_t> figure_widths(const Table& table) {
   std::vector<std::size_t> widths;
   widths.reserve(table.heading.figures.size());
-  for (const std::string& title : table.heading.figures) widths.push_back(width_of(title));
+  for (const std::string& title : table.heading.figures) widths.push_back(gutter + width_of(title));
   for (const Table::Line& line : table.lines) {
     for (std::size_t i = 0; i < line.figures.size(); ++i) {
-      widths[i] = std::max(widths[i], width_of(line.figures[i]));
+      widths[i] = std::max(widths[i], gutter + width_of(line.figures[i]));
     }
   }
-  std::size_t room = page_width;
-  for (const std::size_t width : widths) room -= std::min(room, width + gutter);
-  room = std::max(room, narrowest_name);
+  return widths;
+}
 
-  const std::vector<std::string> names = labels(table, room);
-  std::size_t name_width = width_of(table.heading.name);
+// The names, and the columns of figures from `first` on that have these widths.
+std::string lay_out_part(const Table& table, std::size_t first, std::span<const std::size_t> widths,
+                         std::size_t page_width) {
+  const std::size_t taken = std::accumulate(widths.begin(), widths.end(), std::size_t{0});
+  const std::size_t room = std::max(page_width, taken + narrowest_name) - taken;
+  const std::vector<std::string> names = labels(table, room, page_width);
+  std::size_t name_width = std::min(width_of(table.heading.name), room);
   for (const std::string& name : names) {
     name_width = std::max(name_width, std::min(width_of(name), room));
   }
@@ -63,22 +67,38 @@ std::string lay_out(const Table& table) {
   const auto write = [&](std::string_view name, const Table::Line& line) {
     if (width_of(name) > name_width) out.append(std::exchange(name, "")).append("\n");
     out += fmt::format("{:<{}}", name, name_width);
-    for (std::size_t i = 0; i < line.figures.size(); ++i) {
-      out += fmt::format("{:>{}}", line.figures[i], widths[i] + gutter);
+    for (std::size_t i = first; i < std::min(line.figures.size(), first + widths.size()); ++i) {
+      out += fmt::format("{:>{}}", line.figures[i], widths[i - first]);
     }
     out.erase(out.find_last_not_of(' ') + 1);
     out += '\n';
   };
-  write(table.heading.name, table.heading);
+  write(elide(table.heading.name, page_width), table.heading);
   for (std::size_t i = 0; i < names.size(); ++i) write(names[i], table.lines[i]);
   return out;
 }
 
-std::string lay_out(const Paragraph& paragraph) {
+std::string lay_out(const Table& table, std::size_t page_width) {
+  const std::vector<std::size_t> widths = figure_widths(table);
+  std::string out;
+  std::size_t first = 0;
+  std::size_t taken = narrowest_name;
+  for (std::size_t column = 0; column < widths.size(); taken += widths[column++]) {
+    if (column == first || taken + widths[column] <= page_width) continue;
+    out += lay_out_part(table, first, std::span(widths).subspan(first, column - first), page_width);
+    out += '\n';
+    first = column;
+    taken = narrowest_name;
+  }
+  return out + lay_out_part(table, first, std::span(widths).subspan(first), page_width);
+}
+
+std::string lay_out(const Paragraph& paragraph, std::size_t page_width) {
   std::string out;
   for (const std::string& line : paragraph) {
     // An indented line keeps its indent throughout.
-    const std::string indent(std::min(line.find_first_not_of(' '), std::size_t{8}), ' ');
+    const std::string indent(std::min({line.find_first_not_of(' '), line.size(), std::size_t{8}}),
+                             ' ');
     out += indent.empty()
                ? wrap(line, page_width, "  ")
                : indent + wrap(line.substr(indent.size()), page_width - indent.size(), indent);
@@ -89,8 +109,8 @@ std::string lay_out(const Paragraph& paragraph) {
 
 }  // namespace
 
-std::string to_text(const Document& document) {
-  return join_blocks(document, [](const auto& block) { return lay_out(block); });
+std::string to_text(const Document& document, std::size_t width) {
+  return join_blocks(document, [=](const auto& block) { return lay_out(block, width); });
 }
 
 }  // namespace kerf::render

@@ -1,15 +1,13 @@
 #include "runtime/compile_cache.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <fstream>
 #include <vector>
 
 #include "probe/environment.hpp"
 #include "runtime/source.hpp"
+#include "trace/file.hpp"
 #include "trace/hash.hpp"
 
 namespace kerf::detail {
@@ -68,16 +66,10 @@ std::optional<std::string> CacheEntry::read() const {
 
 void CacheEntry::write(std::string_view code, std::uintmax_t most_bytes) const {
   if (path_.empty()) return;
-  static std::atomic<unsigned> drafts = 0;
   const fs::path place = path_.parent_path();
-  const fs::path draft = place / fmt::format("draft-{}-{}{}", ::getpid(), ++drafts, extension);
   std::error_code ignored;
   fs::create_directories(place, ignored);
-  std::ofstream file(draft, std::ios::binary);
-  file << checksum(code) << code;
-  file.close();
-  if (file) fs::rename(draft, path_, ignored);
-  fs::remove(draft, ignored);
+  trace::replace_file(path_, fmt::format("{}{}", checksum(code), code));
   make_room(place, most_bytes);
 }
 

@@ -4,8 +4,12 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kerf {
+
+// Text for people fits so many columns, or a terminal that has fewer.
+inline constexpr std::size_t widest_page = 100;
 
 // Valid UTF-8 on one line. What a terminal would act on, and what is not UTF-8, becomes \xNN.
 std::string printable(std::string_view text);
@@ -15,6 +19,14 @@ inline std::string lower(std::string_view text) {
   std::string out(text);
   for (char& c : out) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   return out;
+}
+
+// An empty last part is left out.
+inline std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (std::size_t at = 0; at < text.size(); at += parts.back().size() + 1)
+    parts.emplace_back(text.substr(at, text.find(separator, at) - at));
+  return parts;
 }
 
 // The rest take printable text. Width is in terminal columns.

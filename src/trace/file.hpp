@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <string>
+#include <string_view>
 #include <utility>
 
 namespace kerf::trace {
@@ -27,5 +29,11 @@ class File {
  private:
   int descriptor_ = -1;
 };
+
+// These give false and set errno if they fail. The first is safe in a signal handler.
+bool write_all(int descriptor, std::string_view text);
+bool write_file(const std::string& path, int flags, std::string_view text);
+// Whole or not at all, and with the permissions that it had.
+bool replace_file(const std::string& path, std::string_view text);
 
 }  // namespace kerf::trace

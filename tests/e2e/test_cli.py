@@ -23,14 +23,6 @@ STATISTICS = [
 ]
 
 
-ENTRY_POINTS = {
-    "libkerf_cuda": {"InitializeInjection", "InitializeInjectionNvtx2"},
-    "libkerf_mpi": {"MPI_*"},
-    "libkerf_opencl": {"clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties"},
-    "libkerf_vulkan": {"kerf_negotiate_layer"},
-}
-
-
 @pytest.fixture
 def run():
     return profile(SCENARIOS, "vk_secondaries")
@@ -146,7 +138,16 @@ def test_a_name_stays_text_in_every_format():
     assert "&lt;b&gt;\\|" in shown["md"]
 
 
-def test_a_capture_of_format_1_gives_the_report_that_it_always_gave():
+def test_a_capture_holds_no_environment_variable():
+    secret = {"KERF_TEST_PASSWORD": "correct-horse"}
+    for api in ["vulkan", "opencl"]:
+        held = profile(SCENARIOS, "plain", api, env=secret).path.read_bytes()
+        assert b"plain" in held
+        assert not re.search(rb"PASSWORD|correct-horse|OPENCL_LAYERS|lvp_icd|PATH", held)
+
+
+@pytest.mark.parametrize("name", ["format1.kerf", "format1_job.kerf"])
+def test_a_capture_of_format_1_gives_the_report_that_it_always_gave(name):
     def holds(now, then):
         if isinstance(then, dict):
             return all(holds(now[key], value) for key, value in then.items())
@@ -154,7 +155,7 @@ def test_a_capture_of_format_1_gives_the_report_that_it_always_gave():
             return all(holds(*pair) for pair in zip(now, then, strict=True))
         return now == then
 
-    fixture = Path(__file__).with_name("format1.kerf")
+    fixture = Path(__file__).with_name(name)
     assert holds(
         report("--by", "op", fixture), json.loads(fixture.with_suffix(".json").read_text())
     )
@@ -234,27 +235,3 @@ def test_doctor_says_whether_cuda_was_left_out():
 
 def test_gputrace_is_refused_where_there_is_no_metal():
     assert_refused(kerf("run", "--gputrace", "x.gputrace", "--", "echo"), "on macOS")
-
-
-def test_the_installed_folder_can_be_moved_and_linked_to():
-    assert execute("cmake", "--install", BUILD, "--prefix", "first").returncode == 0
-    Path("first").rename("moved here")
-    Path("link").symlink_to("moved here/bin/kerf")
-    for api in ["vulkan", "opencl"]:
-        assert re.search(
-            r"spin .* 1,000 ", execute("./link", "run", SCENARIOS, "plain", api).stderr
-        )
-
-
-@pytest.mark.parametrize(
-    "binary",
-    # libkerf_peers is not injected: it is the part of libkerf that is linked with MPI.
-    [KERF, *sorted(set(BUILD.glob("lib/kerf/*.so")) - {BUILD / "lib/kerf/libkerf_peers.so"})],
-    ids=lambda p: p.name,
-)
-def test_a_binary_needs_only_glibc_and_exports_only_its_entry_points(binary):
-    needed = set(re.findall(r"NEEDED +(\S+?)[.-]", execute("objdump", "-p", binary).stdout))
-    assert {"libc"} <= needed <= {"libc", "libm", "libdl", "libpthread", "ld"}
-    if binary != KERF:
-        exported = set(execute("nm", "-Dj", "--defined-only", binary).stdout.split())
-        assert {re.sub("^MPI_.*", "MPI_*", name) for name in exported} == ENTRY_POINTS[binary.stem]

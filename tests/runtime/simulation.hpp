@@ -58,7 +58,6 @@ inline Load uneven_load(std::size_t workers, std::size_t items, double seconds, 
 struct Outcome {
   // Until the last worker knows that all is done.
   double seconds = 0;
-  std::uint64_t steals = 0;
   // How often each item was done.
   std::vector<unsigned> runs;
 };
@@ -90,7 +89,7 @@ class Cluster final : Window {
 
   // `fails` says whether a worker's device is lost during its next piece.
   Outcome run(const std::function<bool(std::size_t worker)>& fails = {}) {
-    Outcome outcome{0, 0, std::vector<unsigned>(load_.costs.size())};
+    Outcome outcome{0, std::vector<unsigned>(load_.costs.size())};
     while (!due_.empty()) {
       std::tie(now_, worker_) = due_.top();
       due_.pop();
@@ -98,7 +97,6 @@ class Cluster final : Window {
       const std::optional<Agent::Step> step = agent.next();
       if (!step) {
         outcome.seconds = std::max(outcome.seconds, now_);
-        outcome.steals += agent.steals();
         continue;
       }
       now_ += step->count == 0 ? step->rest : launch;

@@ -11,6 +11,7 @@
 #include "runtime/backend.hpp"
 #include "runtime/choice.hpp"
 #include "runtime/source.hpp"
+#include "text/strings.hpp"
 
 namespace kerf::cli {
 namespace {
@@ -149,8 +150,7 @@ Words unused_names(const BenchOptions& options, const Plan& plan) {
 }
 
 Api api_of(const std::string& file) {
-  std::string extension = std::filesystem::path(file).extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string extension = lower(std::filesystem::path(file).extension().string());
   if (extension == ".spv" || extension == ".glsl") return Api::vulkan;
   for (const detail::ApiNames& names : detail::apis) {
     if (names.extension == extension) return names.api;

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <csignal>
 
-#include "cli/output.hpp"
 #include "probe/platform.hpp"
+#include "trace/file.hpp"
 
 namespace kerf::cli {
 namespace {
@@ -56,8 +56,8 @@ void LastWords::say(int signal) {
   // Several threads may crash, and the first must get to finish.
   if (saying.exchange(true)) ::sleep(5);
   if (const LastWords* words = last_words) {
-    write_all(STDOUT_FILENO, words->output_);
-    write_all(STDERR_FILENO, words->message_);
+    trace::write_all(STDOUT_FILENO, words->output_);
+    trace::write_all(STDERR_FILENO, words->message_);
   }
   end_by(signal);
 }

@@ -25,7 +25,7 @@ target_link_libraries(kerf_cuda_core PUBLIC kerf_probe ${CMAKE_DL_LIBS})
 
 add_library(kerf_cuda_device STATIC device/compiler.cpp device/device.cpp device/kernel.cpp
                                     device/queue.cpp)
-target_link_libraries(kerf_cuda_device PUBLIC kerf_runtime kerf_cuda_core)
+target_link_libraries(kerf_cuda_device PUBLIC kerf_runtime kerf_cuda_core kerf_text)
 
 kerf_add_injected(kerf_cuda intercept/exports.txt intercept/buffers.cpp intercept/calls.cpp
                   intercept/injection.cpp intercept/nvtx.cpp)

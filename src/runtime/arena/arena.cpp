@@ -63,8 +63,7 @@ class ArenaState : public std::enable_shared_from_this<ArenaState> {
   ArenaStatistics statistics() {
     const Lock lock(mutex_);
     ArenaStatistics all = last_;
-    all.planned_bytes = layout_ ? layout_->held.bytes : 0;
-    all.other_bytes = *held_bytes_ - all.planned_bytes;
+    all.held_bytes = *held_bytes_;
     all.plans = plans_;
     return all;
   }

@@ -266,20 +266,6 @@ void PagedContext::changed(std::size_t first, std::size_t count) {
   if (count > 0) state_->pool->soil(*state_, first, first + count);
 }
 
-std::vector<PageRun> PagedContext::runs() const {
-  const Lock lock = locked_on_device(state_);
-  const std::size_t page_size = state_->pool->page_size;
-  std::vector<PageRun> all;
-  std::size_t left = state_->size;
-  for (const std::uint32_t page : state_->pages) {
-    if (all.empty() || all.back().first + all.back().count != page * page_size)
-      all.push_back({page * page_size, 0});
-    all.back().count += std::min(left, page_size);
-    left -= std::min(left, page_size);
-  }
-  return all;
-}
-
 std::vector<std::uint32_t> PagedContext::pages() const {
   const Lock lock = locked_on_device(state_);
   return state_->pages;

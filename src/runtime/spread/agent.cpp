@@ -89,7 +89,6 @@ bool Agent::steal() {
     if (!board_.change(chosen[at], victim, victim.begin, end - grains)) continue;
     while (!board_.change(worker_, self_, end - grains, end)) {
     }
-    ++steals_;
     return true;
   }
 }

@@ -28,8 +28,6 @@ class Agent {
   // Gives the last piece back, and takes no more.
   void retire();
 
-  std::uint64_t steals() const { return steals_; }
-
  private:
   void note_done();
   std::uint32_t take();
@@ -46,7 +44,6 @@ class Agent {
   Pace pace_;
   // Grains that it has done and not yet counted on the board.
   std::uint64_t uncounted_ = 0;
-  std::uint64_t steals_ = 0;
   double idle_since_ = 0;
   // Spent on looking round while it had work.
   double looking_ = 0;

@@ -140,7 +140,6 @@ class Spreading {
       }
       share.busy += probe::now() - began;
     }
-    share.steals = agent.steals();
   }
 
   Stream open_stream(const Device& device) {

@@ -12,10 +12,11 @@ constexpr std::size_t page = 256;
 Words contents(Stream& stream, const PagedBuffer<std::uint32_t>& paged,
                const PagedContext& context) {
   Words all;
-  for (const auto [first, count] : context.runs()) {
-    const Words part = stream.read(paged.buffer().view(first, count));
+  for (const std::uint32_t place : context.pages()) {
+    const Words part = stream.read(paged.buffer().view(place * page, page));
     all.insert(all.end(), part.begin(), part.end());
   }
+  all.resize(context.size());
   return all;
 }
 
@@ -83,9 +84,11 @@ TEST_P(Paging, OnlyWhatChangedGoesOutInFewCopies) {
     for (PagedContext& context : contexts) context.resize(pages * page);
   }
   PagedContext& context = contexts[0];
-  ASSERT_EQ(context.runs().size(), 1U);
-  ASSERT_EQ(contexts[1].runs().size(), 1U);
-  stream.write(paged.buffer().view(context.runs()[0].first, 20 * page), counting(20 * page));
+  for (const PagedContext& each : contexts) {
+    const Words table = each.pages();
+    for (std::size_t at = 0; at < 20; ++at) ASSERT_EQ(table.at(at), table[0] + at);
+  }
+  stream.write(paged.buffer().view(context.pages()[0] * page, 20 * page), counting(20 * page));
   const auto round_trip = [&] {
     const PagedStatistics before = paged.statistics();
     context.swap_out();
@@ -113,7 +116,7 @@ TEST_P(Paging, MisuseIsAClearErrorAndChangesNothing) {
   EXPECT_FAILS(bad_argument, "do not fit", context.changed(3 * page, 1));
   context.resize(page);
   context.swap_out();
-  EXPECT_FAILS(bad_argument, "call swap_in", context.runs());
+  EXPECT_FAILS(bad_argument, "call swap_in", context.pages());
   EXPECT_FAILS(bad_argument, "PagedContext is empty", PagedContext().swap_in());
   EXPECT_EQ(context.size(), page);
   EXPECT_EQ(paged.statistics().free_host_pages, 1U);

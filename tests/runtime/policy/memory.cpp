@@ -73,7 +73,7 @@ TEST_F(Arenas, LaterStepsHaveOneAllocationOfTheirPeak) {
   const ArenaStatistics seen = arena.statistics();
   EXPECT_EQ(seen.peak_live_bytes, 70U << 10);
   EXPECT_EQ(seen.peak_held_bytes, 70U << 10);
-  EXPECT_EQ(seen.planned_bytes + seen.other_bytes, 70U << 10);
+  EXPECT_EQ(seen.held_bytes, 70U << 10);
 }
 
 TEST_F(Arenas, ARecordedStepOfManyBuffersTakesFewAllocations) {
@@ -92,9 +92,9 @@ TEST_F(Arenas, ARecordedStepOfManyBuffersTakesFewAllocations) {
 TEST_F(Arenas, AnOddStepCostsOnlyWhatIsOdd) {
   step({10, 50, 20, 40});
   EXPECT_EQ(step({10, 50, 7, 20, 40}), 1U);
-  EXPECT_EQ(arena.statistics().other_bytes, 7U << 10);
+  EXPECT_EQ(arena.statistics().held_bytes, 77U << 10);
   EXPECT_EQ(step({10, 50, 20, 40}), 0U);
-  EXPECT_EQ(arena.statistics().other_bytes, 0U);
+  EXPECT_EQ(arena.statistics().held_bytes, 70U << 10);
   EXPECT_EQ(arena.statistics().plans, 1U);
 }
 
@@ -107,7 +107,7 @@ TEST_F(Arenas, SizesThatVaryGetRoomForTheLargest) {
     late += index < 100 ? 0 : off_plan;
   }
   EXPECT_EQ(late, 0U);
-  EXPECT_LE(arena.statistics().planned_bytes, 650U << 10);
+  EXPECT_LE(arena.statistics().held_bytes, 650U << 10);
 }
 
 TEST_F(Arenas, StepsWithNoPatternAreSeldomPlanned) {

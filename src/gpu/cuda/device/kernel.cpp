@@ -1,12 +1,11 @@
 // The driver tells a kernel's parameters only from CUDA 12.4, and never their types: PTX has both.
-#include <cxxabi.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <sstream>
 
 #include "gpu/cuda/device/device.hpp"
+#include "text/demangle.hpp"
 
 namespace kerf::cuda::device {
 namespace {
@@ -39,11 +38,7 @@ std::vector<Entry> entries_of(std::string_view ptx) {
 
 // As in the source, without its parameters.
 std::string name_of(const std::string& symbol) {
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
-                               : nullptr,
-      std::free);
-  std::string name = text ? text.get() : symbol;
+  std::string name = demangle(symbol);
   constexpr std::string_view unnamed = "(anonymous namespace)::";
   if (name.starts_with("void ")) name.erase(0, 5);
   if (name.starts_with(unnamed)) name.erase(0, unnamed.size());

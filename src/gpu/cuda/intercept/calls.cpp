@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "gpu/cuda/intercept/nvtx.hpp"
+#include "probe/marks.hpp"
 #include "probe/recorder.hpp"
 
 namespace kerf::cuda {
@@ -59,8 +60,10 @@ void enter(const Cupti& cupti, const Role& role, const CUpti_CallbackData& call)
     probe::Dice& dice = probe::this_threads_dice();
     dice.roll(1);
     const probe::Stopwatch own_cost(dice.meter_weight());
-    calls.begin(call.correlationId,
-                {probe::this_thread(), innermost_range(), {start, start}, role.wait.has_value()});
+    calls.begin(call.correlationId, {probe::this_thread(),
+                                     probe::or_mark(innermost_range()),
+                                     {start, start},
+                                     role.wait.has_value()});
   }
 }
 

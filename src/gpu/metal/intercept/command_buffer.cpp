@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "gpu/metal/intercept/hooks.hpp"
+#include "probe/marks.hpp"
 #include "probe/scopes.hpp"
 #include "trace/hash.hpp"
 
@@ -136,7 +137,7 @@ void CommandBuffer::pop_group() {
 void CommandBuffer::dispatch(const trace::Shape& shape, const trace::Kernel* kernel) noexcept {
   if (kernel == nullptr) kernel = bound_;
   if (kernel == nullptr) return;
-  const trace::ScopeId scope = groups_.empty() ? trace::ScopeId{} : groups_.back();
+  const trace::ScopeId scope = probe::or_mark(groups_.empty() ? trace::ScopeId{} : groups_.back());
   if (contents_.dispatches++ == 0) {
     contents_.first = {kernel->id, queue_->id, probe::this_thread(), shape, false, scope};
     contents_.first.one_in = one_in_;

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "gpu/opencl/device/device.hpp"
+#include "text/strings.hpp"
 
 namespace kerf::opencl::device {
 namespace {
@@ -73,9 +74,7 @@ Extent group_of(const Device& device, cl_kernel kernel, const KernelOptions& opt
 }
 
 std::string describe(const Api& api, cl_program program, const KernelOptions& options) {
-  std::vector<std::string> names;
-  std::istringstream listed(info_text(api.clGetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES));
-  for (std::string name; std::getline(listed, name, ';');) names.push_back(name);
+  const auto names = split(info_text(api.clGetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES), ';');
   std::string text = backend::choose_entry(names, options);
   const auto kernel = make("make a kernel", api.clCreateKernel, program, text.c_str());
   const auto count = info<cl_uint>(api.clGetKernelInfo, kernel.get(), CL_KERNEL_NUM_ARGS);

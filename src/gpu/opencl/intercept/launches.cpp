@@ -2,6 +2,7 @@
 #include "gpu/opencl/intercept/isolation.hpp"
 #include "gpu/opencl/intercept/programs.hpp"
 #include "gpu/opencl/intercept/queues.hpp"
+#include "probe/marks.hpp"
 
 namespace kerf::opencl {
 namespace {
@@ -32,7 +33,8 @@ cl_int launch(cl_command_queue handle, cl_uint count, const cl_event* waits, cl_
   };
   return enqueue_timed(handle, event, send, [&](const Queue& queue, trace::Time launched) {
     const auto [kernel, shape] = identify();
-    return trace::Dispatch{{kernel, queue.id, probe::this_thread(), shape}, launched};
+    return trace::Dispatch{{kernel, queue.id, probe::this_thread(), shape, false, probe::or_mark()},
+                           launched};
   });
 }
 

@@ -81,21 +81,10 @@ struct Pipeline : backend::Program {
   uint32_t push_bytes = 0;
 };
 
-// A physical device, and what kerf would use of it.
-struct Hardware {
-  Hardware(std::shared_ptr<Instance> its_instance, VkPhysicalDevice its_handle);
-
-  // Empty if it has all that the runtime needs.
-  std::string shortcoming() const;
-  backend::Traits traits() const;
-
-  std::shared_ptr<Instance> instance;
-  VkPhysicalDevice handle;
-  Facts facts;
+// What decides whether a device takes a module.
+struct Abilities {
   VkPhysicalDeviceLimits limits{};
   uint32_t version = 0;
-  std::vector<VkExtensionProperties> extensions;
-  std::optional<uint32_t> family;
   // Then the caller chose what is enabled.
   bool adopted = false;
   // All that it has, but for those that cost speed. Their chain is not kept.
@@ -108,9 +97,23 @@ struct Hardware {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
   VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomics{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT};
+};
 
-  // Links them, and returns the first.
+// A physical device, and what kerf would use of it.
+struct Hardware : Abilities {
+  Hardware(std::shared_ptr<Instance> its_instance, VkPhysicalDevice its_handle);
+
+  // Empty if it has all that the runtime needs.
+  std::string shortcoming() const;
+  backend::Traits traits() const;
+  // Links the features, and returns the first.
   VkPhysicalDeviceFeatures2* chain();
+
+  std::shared_ptr<Instance> instance;
+  VkPhysicalDevice handle;
+  Facts facts;
+  std::vector<VkExtensionProperties> extensions;
+  std::optional<uint32_t> family;
 };
 
 class Device final : public backend::Device {

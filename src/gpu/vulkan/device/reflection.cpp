@@ -65,7 +65,7 @@ class Compiler : public spirv_cross::Compiler {
 
 // A driver need not survive a module that is not.
 std::vector<uint32_t> valid_words(const std::string& code, const KernelOptions& options,
-                                  const Hardware& hardware) {
+                                  const Abilities& hardware) {
   std::vector<uint32_t> words = words_of(code);
   spvtools::SpirvTools tools(hardware.version >= VK_API_VERSION_1_3 ? SPV_ENV_VULKAN_1_3
                                                                     : SPV_ENV_VULKAN_1_2);
@@ -85,7 +85,7 @@ std::vector<uint32_t> valid_words(const std::string& code, const KernelOptions& 
 }
 
 // Of a device that kerf opened: what Vulkan 1.2 and 1.3 include, and the one that it enables.
-bool is_enabled(std::string_view extension, const Hardware& hardware) {
+bool is_enabled(std::string_view extension, const Abilities& hardware) {
   const auto among = [&](std::initializer_list<std::string_view> names) {
     return std::count(names.begin(), names.end(),
                       extension.substr(std::min<std::size_t>(8, extension.size()))) > 0;
@@ -99,7 +99,7 @@ bool is_enabled(std::string_view extension, const Hardware& hardware) {
           among({"integer_dot_product", "non_semantic_info"}));
 }
 
-void check_needs(const Compiler& module, const KernelOptions& options, const Hardware& hardware) {
+void check_needs(const Compiler& module, const KernelOptions& options, const Abilities& hardware) {
   for (const std::string& extension : module.get_declared_extensions()) {
     if (hardware.adopted || is_enabled(extension, hardware)) continue;
     refuse(options, fmt::format("uses {}, which kerf does not enable; adopt a VkDevice that has it",
@@ -224,7 +224,7 @@ void set_constants(const Compiler& module, const KernelOptions& options, Module&
   }
 }
 
-Extent set_group(const Compiler& module, const KernelOptions& options, const Hardware& hardware,
+Extent set_group(const Compiler& module, const KernelOptions& options, const Abilities& hardware,
                  Module& made) {
   std::array<spirv_cross::SpecializationConstant, 3> axes{};
   module.get_work_group_size_specialization_constants(axes[0], axes[1], axes[2]);
@@ -276,7 +276,7 @@ std::vector<uint32_t> words_of(const std::string& code) {
   return words;
 }
 
-Module reflect(const std::string& code, const KernelOptions& options, const Hardware& hardware,
+Module reflect(const std::string& code, const KernelOptions& options, const Abilities& hardware,
                Pipeline& pipeline) {
   Module made{valid_words(code, options, hardware)};
   try {

@@ -22,7 +22,7 @@ std::vector<uint32_t> words_of(const std::string& code);
 
 // Fills in the pipeline's name, group and parameters. Throws Error unless the module is valid, and
 // kerf and the device have what it needs.
-Module reflect(const std::string& code, const KernelOptions& options, const Hardware& hardware,
+Module reflect(const std::string& code, const KernelOptions& options, const Abilities& hardware,
                Pipeline& pipeline);
 
 }  // namespace kerf::vulkan::device

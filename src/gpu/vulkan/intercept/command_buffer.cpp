@@ -103,6 +103,7 @@ StampPair CommandBuffer::open_dispatch(DispatchCommand::Size grid, bool indirect
   DispatchCommand command = next_;
   command.grid = grid;
   command.indirect = indirect;
+  command.label = probe::or_mark(command.label);
   if (const ggml::Current current = ggml::current(); current.op != nullptr)
     sample = join(current, command, sample);
   command.one_in = sample.one_in;

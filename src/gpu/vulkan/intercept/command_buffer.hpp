@@ -8,6 +8,7 @@
 #include "gpu/vulkan/intercept/device.hpp"
 #include "gpu/vulkan/intercept/readback.hpp"
 #include "gpu/vulkan/intercept/recording.hpp"
+#include "probe/marks.hpp"
 
 namespace kerf::vulkan {
 
@@ -55,7 +56,7 @@ class CommandBuffer {
                                      Record record) noexcept {
     const probe::Sample sample = dice_.roll(sampled_ ? rate_.take() : 1);
     if (!sample.timed && dice_.meter_weight() == 0 &&
-        !ggml::attached.load(std::memory_order_relaxed) &&
+        !ggml::attached.load(std::memory_order_relaxed) && !probe::has_marks() &&
         recording_->commands.size() < recording_->commands.capacity()) {
       auto& command = *std::get_if<DispatchCommand>(&recording_->commands.emplace_back(next_));
       command.grid = grid;

@@ -1,4 +1,4 @@
-#include "analysis/demangle.hpp"
+#include "text/demangle.hpp"
 
 #include <cxxabi.h>
 
@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-namespace kerf::analysis {
+namespace kerf {
 
 std::string demangle(const std::string& name) {
   // Without this test, a kernel named "f" would come out as "float".
@@ -21,4 +21,4 @@ std::string demangle(const std::string& name) {
   return std::string(plain.substr(plain.starts_with(type_prefix) ? type_prefix.size() : 0));
 }
 
-}  // namespace kerf::analysis
+}  // namespace kerf

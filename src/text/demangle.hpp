@@ -2,9 +2,9 @@
 
 #include <string>
 
-namespace kerf::analysis {
+namespace kerf {
 
 // A C++ symbol as it was written; any other name as it is.
 std::string demangle(const std::string& name);
 
-}  // namespace kerf::analysis
+}  // namespace kerf

@@ -1,0 +1,22 @@
+"""Times GPU kernels: reads captures, marks a program under `kerf run`, and launches kernels."""
+
+from kerf._capture import Capture, load
+from kerf._commands import advise, diff
+from kerf._core import Error, __version__
+from kerf._marks import scope, step
+from kerf._runtime import Benchmark, Device, Kernel, Shared
+
+__all__ = [
+    "Benchmark",
+    "Capture",
+    "Device",
+    "Error",
+    "Kernel",
+    "Shared",
+    "__version__",
+    "advise",
+    "diff",
+    "load",
+    "scope",
+    "step",
+]

@@ -1,0 +1,51 @@
+"""Subcommands as functions. They run the command itself, and so cannot differ from it."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from kerf import _core
+
+Input = str | os.PathLike[str]
+Option = str | float | Sequence[str] | None
+
+
+def _flags(options: Mapping[str, Option]) -> Iterable[str]:
+    for name, given in options.items():
+        if name in ("format", "output", "help"):
+            raise TypeError(f"'{name}' is an option of the command only; the result is returned")
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None:
+                yield f"--{name.rstrip('_').replace('_', '-')}"
+                yield str(value)
+
+
+def _answer(
+    command: str, inputs: Iterable[Input], options: Mapping[str, Option], fine: Sequence[int]
+) -> dict[str, Any]:
+    program = Path(_core.__file__).parent / "bin/kerf"
+    words = [os.fspath(program), command, "--format", "json", *_flags(options), "--"]
+    done = subprocess.run([*words, *map(os.fspath, inputs)], capture_output=True, check=False)
+    if done.returncode not in fine:
+        said = done.stderr.decode(errors="replace").strip().removeprefix("kerf: ")
+        raise _core.Error(said or f"`kerf {command}` ended with status {done.returncode}")
+    answer: dict[str, Any] = json.loads(done.stdout)
+    return answer
+
+
+def diff(before: Input, after: Input, **options: Option) -> dict[str, Any]:
+    """The JSON of `kerf diff`. Options are its flags: `by="op"`, `fail_above=10`, `from_="1s"`.
+
+    A gate that fails raises nothing, and is in the result.
+    """
+    return _answer("diff", [before, after], options, fine=(0, 1))
+
+
+def advise(*inputs: Input, **options: Option) -> dict[str, Any]:
+    """The JSON of `kerf advise`. Options are its flags, with a list for one that repeats."""
+    return _answer("advise", inputs, options, fine=(0,))

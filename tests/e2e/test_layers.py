@@ -1,0 +1,78 @@
+"""Dependencies point the way that docs/architecture.md draws them."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import ROOT
+
+# Each may include only those after it, and the public headers.
+LAYERS = "python cli api render lint advice analysis import mpi gpu runtime ggml probe trace stats text"
+LAYERS = LAYERS.split()
+# Only what records may know of an API.
+GPU_HEADERS = r"(vulkan/|CL/|cuda|cupti|nvrtc|nvtx|Metal/|objc/)"
+NEUTRAL = {"render", "advice", "analysis", "import"}
+
+
+def fault(source, header):
+    """Both are paths as an #include has them."""
+    own, other = source.split("/"), header.split("/")
+    if own[0] == "kerf":
+        return other[0] in LAYERS and "a public header needs a private one"
+    if re.match(GPU_HEADERS, header):
+        return own[0] != "gpu" and "a GPU API outside its back end"
+    if header == "mpi.h":
+        return own[0] != "mpi" and "MPI outside its module"
+    if other[0] not in LAYERS:
+        return False
+    if LAYERS.index(other[0]) < LAYERS.index(own[0]):
+        return "it points up"
+    if own[0] in NEUTRAL and other[0] in ("mpi", "gpu", "runtime", "ggml"):
+        return "analysis knows of a back end"
+    if own[0] == "gpu":
+        if other[0] == "gpu" and own[1] != other[1]:
+            return "one back end needs another"
+        if own[2] != "device" and (other[0] == "runtime" or other[2:3] == ["device"]):
+            return "the runtime would be injected into programs"
+        if own[2] != "intercept" and other[2:3] == ["intercept"]:
+            return "only an interceptor may need its parts"
+    return False
+
+
+def includes():
+    for base, prefix in [("src", ""), ("include", ""), ("python/src", "python/")]:
+        for path in (ROOT / base).rglob("*"):
+            if path.suffix in (".cpp", ".hpp", ".h"):
+                source = prefix + str(path.relative_to(ROOT / base))
+                for header in re.findall(r'^# *include ["<](.*?)[">]', path.read_text(), re.M):
+                    yield source, header
+
+
+def test_no_include_points_the_wrong_way():
+    assert {folder.name for folder in (ROOT / "src").glob("*/")} - {"CMakeLists.txt"} < set(LAYERS)
+    found = list(includes())
+    assert ("gpu/vulkan/device/device.hpp", "runtime/backend.hpp") in found
+    assert not [pair for pair in found if ".." in Path(pair[1]).parts]
+    assert [(*pair, why) for pair in found if (why := fault(*pair))] == []
+
+
+@pytest.mark.parametrize(
+    ("source", "header"),
+    [
+        ("trace/reader.cpp", "analysis/summary.hpp"),
+        ("analysis/rows.cpp", "gpu/cuda/api.hpp"),
+        ("runtime/stream.cpp", "vulkan/vulkan.h"),
+        ("runtime/job/job.cpp", "mpi.h"),
+        ("gpu/cuda/device/kernel.cpp", "gpu/opencl/api.hpp"),
+        ("gpu/cuda/intercept/calls.cpp", "runtime/backend.hpp"),
+        ("gpu/cuda/device/kernel.cpp", "gpu/cuda/intercept/calls.hpp"),
+        ("kerf/stream.hpp", "trace/records.hpp"),
+    ],
+)
+def test_the_check_objects_to(source, header):
+    assert fault(source, header)
+
+
+def test_the_manual_lists_the_layers_in_this_order():
+    page = (ROOT / "docs/architecture.md").read_text()
+    assert re.findall(r"^\| `(?:src/)?(\w+)/` \|", page, re.M) == LAYERS

@@ -1,0 +1,128 @@
+"""What kerf shows on a terminal, in --help, and to a shell that completes it."""
+
+import fcntl
+import os
+import pty
+import re
+import shlex
+import struct
+import subprocess
+import termios
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from harness import KERF, ROOT, SCENARIOS, execute, kerf, profile, refusal, words
+
+COMMANDS = "run report diff advise lint probe export bench selftest doctor completion".split()
+SAXPY = [ROOT / "examples/runtime/saxpy.cl", "in:f32:4k", "inout:f32:4k", "f32:2", "u32:4k"]
+BENCH = [KERF, "bench", *SAXPY, "--threads", "4k", "--device", "opencl"]
+
+
+def on_terminal(*command, columns=80, env=None):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    env = os.environ | {"TERM": "xterm-256color"} | (env or {})
+    with subprocess.Popen(words(command), stdout=theirs, stderr=theirs, env=env) as process:
+        os.close(theirs)
+        shown = b""
+        # Linux says EIO once the other end is closed.
+        with suppress(OSError):
+            while more := os.read(ours, 65536):
+                shown += more
+    os.close(ours)
+    assert process.returncode == 0, shown
+    return shown.decode().replace("\r\n", "\n")
+
+
+@pytest.mark.parametrize("columns", [40, 60, 80])
+def test_tables_fit_a_narrow_terminal_and_lose_no_figure(columns):
+    run = profile(SCENARIOS, "rounds", "opencl", 3)
+    Path("other.kerf").write_bytes(run.path.read_bytes())
+    for command in (["report"], ["advise"], ["diff", "other.kerf"]):
+        narrow = on_terminal(KERF, *command, run.path, columns=columns)
+        assert max(map(len, narrow.splitlines())) <= columns, narrow
+        figures = re.findall(r"(?<=  )[\d.,]+(?:%| [mµn]?s)", kerf(*command, run.path).stdout)
+        assert [figure for figure in figures if figure not in narrow] == []
+
+
+def test_there_is_no_colour_to_turn_off():
+    shown = on_terminal(KERF, "run", SCENARIOS, "plain", "opencl") + on_terminal(*BENCH)
+    assert "spin" in shown
+    assert "\x1b" not in shown
+
+
+def test_progress_is_only_for_a_terminal_that_can_take_it_back():
+    assert re.search(r"\r\[#* +\] +\d+% .*\r +\r", on_terminal(*BENCH))
+    assert "\r" not in on_terminal(*BENCH, env={"TERM": "dumb"})
+    assert subprocess.run(words(BENCH), capture_output=True).stderr == b""
+
+
+def test_a_reader_that_leaves_early_gets_no_complaint():
+    run = profile(SCENARIOS, "plain", "opencl")
+    result = execute("sh", "-c", '"$0" report --format html "$1" | head -c 5', KERF, run.path)
+    assert (len(result.stdout), result.stderr) == (5, "")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_ends_with_an_example_that_kerf_accepts(command):
+    assert re.findall(r"^  ([a-z]+)  ", kerf("--help").stdout, re.M) == COMMANDS
+    shown = kerf(command, "--help").stdout
+    example = shlex.split(shown.strip().splitlines()[-1].partition(">")[0])
+    assert example[:2] == ["kerf", command]
+    options = {word for word in example if re.match(r"--\w", word)}
+    assert options <= set(re.findall(r"^ +(?:-\w,)?(--[\w-]+)", shown, re.M))
+    if len(example) > 2 and command not in ("probe", "completion"):
+        # Its files are not here, and that has to be all that is wrong.
+        assert "No such file" in kerf(*example[1:]).stderr
+
+
+def test_version():
+    assert re.fullmatch(r"kerf \d+\.\d+\.\d+\n", kerf("--version").stdout)
+
+
+BASH = """
+source /usr/share/bash-completion/bash_completion
+source <(kerf completion bash)
+COMP_LINE=$1 COMP_POINT=${#1}
+read -ra COMP_WORDS <<<"$1"
+COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+_kerf kerf "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+((${#COMPREPLY[@]})) && printf '%s\\n' "${COMPREPLY[@]}" || compgen -f -- "${COMP_WORDS[-1]}"
+"""
+# zsh completes only in its line editor, so this one is typed into.
+ZSH = """
+zmodload zsh/zpty
+zpty shell zsh -f
+zpty -w shell 'autoload compinit; compinit -uD; source <(kerf completion zsh); PS1=; echo set""up'
+zpty -r shell seen '*setup*'
+zpty -w shell "$1"$'\\t\\C-a'"echo do''ne: "
+zpty -r shell seen $'*done: *\\n'
+print -r -- ${${=${seen##*done: }//$'\\r'}[-1]}
+"""
+SHELLS = {
+    "bash": ["bash", "-c", BASH, "bash"],
+    "zsh": ["zsh", "-fc", ZSH, "zsh"],
+    "fish": ["fish", "-Nc", "kerf completion fish | source; complete -C $argv[1]"],
+}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_a_shell_completes_commands_options_values_files_and_programs(shell):
+    Path("capture.kerf").touch()
+    env = {"PATH": f"{KERF.parent}:{os.environ['PATH']}", "HOME": os.getcwd(), "TERM": "xterm"}
+    for typed, completed in {
+        "kerf rep": "report",
+        "kerf diff --fail": "--fail-above",
+        "kerf report --by sh": "shape",
+        "kerf report --by=sh": "--by=shape",
+        "kerf report --by op capt": "capture.kerf",
+        "kerf run --sample 4 -- sha256s": "sha256sum",
+        "kerf completion z": "zsh",
+    }.items():
+        result = execute(*SHELLS[shell], typed, env=env, timeout=60)
+        assert {line.split("\t")[0] for line in result.stdout.splitlines()} == {completed}, result
+
+
+def test_completion_needs_a_shell_that_it_knows():
+    assert "bash, zsh or fish" in refusal("completion", "csh")

@@ -1,0 +1,20 @@
+add_library(fuzz_reading STATIC reading.cpp)
+target_include_directories(fuzz_reading PUBLIC ..)
+target_link_libraries(fuzz_reading PUBLIC kerf_inputs kerf_lint)
+
+add_custom_target(fuzzers)
+foreach(name capture nsys spirv text)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_reading)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer LINKER:--gc-sections)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
+target_link_libraries(fuzz_nsys PRIVATE sqlite3)
+
+# Not through their libraries, which would bring all of the runtime.
+target_sources(fuzz_spirv PRIVATE ../../src/gpu/vulkan/device/reflection.cpp
+                                  ../../src/runtime/backend.cpp)
+find_package(SPIRV-Tools REQUIRED)
+find_package(spirv_cross_core REQUIRED)
+target_link_libraries(fuzz_spirv PRIVATE kerf_vulkan_core spirv-cross-core spirv_headers
+                                         SPIRV-Tools-static)
