@@ -23,7 +23,7 @@ define build
 endef
 
 .PHONY: all demo test test-metal test-threads test-real test-python test-sanitize fuzz bench lint \
-        dist deb wheel clean metal-standin
+        dist deb wheel clean checked fuzzers metal-standin
 .NOTPARALLEL:
 
 all:
@@ -64,10 +64,15 @@ test-python: wheel
 	  "$$bin/pip" install -q --disable-pip-version-check --force-reinstall --no-deps dist/kerf_gpu-*.whl && \
 	  KERF_BUILD="$$bin/.." "$$bin/python" -m pytest $(PYTEST_ARGS) tests/python
 
-fuzz:
+test-sanitize:
+	scripts/sanitized $(MAKE) test PRESET=sanitize
+
+fuzzers:
 	@scripts/setup build demo test fuzz
 	@$(CONFIGURE) --preset fuzz --log-level=WARNING $(CMAKE_ARGS) >/dev/null
 	@cmake --build build/fuzz --target fuzzers
+
+fuzz: fuzzers
 	$(PYTEST) tests/fuzz
 
 bench:
@@ -75,9 +80,12 @@ bench:
 	  nested_figures option_figures job_figures remedies)
 	KERF_REAL=$$(scripts/setup-real) KERF_BUILD="$(CURDIR)/$(BUILD)" bench/run.py $(BENCH_ARGS)
 
-lint: metal-standin
+lint: checked metal-standin fuzzers wheel
+	scripts/lint
+
+# All that the default preset can compile, without a warning.
+checked:
 	$(call build,build demo test bench lint,-DKERF_TESTS=ON -DKERF_BENCH=ON -DKERF_WERROR=ON,all)
-	scripts/lint $(BUILD) build/metal
 
 dist:
 	$(call build,build demo test,-DKERF_EXAMPLES=ON -DKERF_RUNTIME_TESTS=ON,kerf gpu_check \

@@ -81,28 +81,20 @@ def test_version():
     assert re.fullmatch(r"kerf \d+\.\d+\.\d+\n", kerf("--version").stdout)
 
 
-BASH = """
-source /usr/share/bash-completion/bash_completion
-source <(kerf completion bash)
-COMP_LINE=$1 COMP_POINT=${#1}
-read -ra COMP_WORDS <<<"$1"
-COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-_kerf kerf "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
-((${#COMPREPLY[@]})) && printf '%s\\n' "${COMPREPLY[@]}" || compgen -f -- "${COMP_WORDS[-1]}"
-"""
-# zsh completes only in its line editor, so this one is typed into.
-ZSH = """
+# bash and zsh complete only in their line editors, so they are typed into.
+TYPIST = """
 zmodload zsh/zpty
-zpty shell zsh -f
-zpty -w shell 'autoload compinit; compinit -uD; source <(kerf completion zsh); PS1=; echo set""up'
+zpty shell $1
+zpty -w shell "$2; source <(kerf completion ${1%% *}); PS1=; echo set''up"
 zpty -r shell seen '*setup*'
-zpty -w shell "$1"$'\\t\\C-a'"echo do''ne: "
+zpty -w shell "$3"$'\\t\\C-a'"echo do''ne: "
 zpty -r shell seen $'*done: *\\n'
 print -r -- ${${=${seen##*done: }//$'\\r'}[-1]}
 """
+TYPED = ["zsh", "-fc", TYPIST, "zsh"]
 SHELLS = {
-    "bash": ["bash", "-c", BASH, "bash"],
-    "zsh": ["zsh", "-fc", ZSH, "zsh"],
+    "bash": [*TYPED, "bash --norc", "source /usr/share/bash-completion/bash_completion"],
+    "zsh": [*TYPED, "zsh -f", "autoload compinit; compinit -uD"],
     "fish": ["fish", "-Nc", "kerf completion fish | source; complete -C $argv[1]"],
 }
 
