@@ -99,11 +99,12 @@ deb: all
 	cd $(BUILD) && cpack >/dev/null
 	mkdir -p dist && mv $(BUILD)/kerf_*.deb dist/
 
+# With CMake's name for the compiler and not Python's, ccache has most of it from `make`.
 wheel:
 	@scripts/setup build python
 	rm -f dist/kerf_gpu-*.whl
-	bin=$$(scripts/setup-python) && CMAKE_ARGS="$(CMAKE_ARGS)" "$$bin/pip" wheel -q \
-	  --disable-pip-version-check --no-build-isolation --no-deps -w dist \
+	bin=$$(scripts/setup-python) && CXX="$${CXX:-c++}" CMAKE_ARGS="$(CMAKE_ARGS)" "$$bin/pip" wheel \
+	  -q --disable-pip-version-check --no-build-isolation --no-deps -w dist \
 	  --config-settings build-dir=build/wheel .
 
 clean:

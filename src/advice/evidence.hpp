@@ -28,9 +28,15 @@ struct Host {
     std::string name;
   };
 
+  struct MpiCall {
+    trace::Interval call;
+    trace::ThreadId thread{};
+  };
+
   std::vector<trace::Wait> waits;
   std::vector<trace::Allocation> allocations;
   std::vector<trace::Compile> compiles;
+  std::vector<MpiCall> mpi_calls;
   std::vector<trace::Interval> submits;
   std::vector<Range> ranges;
   // The time that kerf's own timestamps took on the device.
@@ -87,6 +93,9 @@ class Evidence final : public trace::Sink {
   void on(const trace::Allocation& record) override { keep(host().allocations, record); }
   void on(const trace::Compile& record) override { keep(host().compiles, record); }
   void on(const trace::Submit& record) override { keep(host().submits, record.call); }
+  void on(const trace::Communication& record) override {
+    keep(host().mpi_calls, {record.call, record.thread});
+  }
   void on(const trace::Cost& record) override;
   using Sink::on;
 

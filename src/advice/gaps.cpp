@@ -40,6 +40,14 @@ Duration time_in(const std::vector<Record>& records, Interval time) {
   return sum;
 }
 
+Duration time_in_mpi(const Host& host, Interval time, trace::ThreadId thread) {
+  Duration sum{};
+  for (const Host::MpiCall& one : ending_in(host.mpi_calls, time)) {
+    if (one.thread == thread) sum += overlap(one.call, time);
+  }
+  return sum;
+}
+
 // A label that is much longer than the gap says nothing of it.
 const Host::Range* range_over(const Host& host, Interval time) {
   const Duration length = time.length();
@@ -71,6 +79,8 @@ void find_cause(Gap& gap, Interval time, const Item& next, const Host& host, boo
     gap.cause = Cause::compile;
   } else if (time_in(host.allocations, late) > late.length() / 2) {
     gap.cause = Cause::allocation;
+  } else if (time_in_mpi(host, late, next.launch.thread) > late.length() / 2) {
+    gap.cause = Cause::mpi;
   } else if (!ran_dry) {
     // A launch takes some microseconds to arrive, so one that is barely early is late too.
     gap.cause = *next.launched > time.start - std::min<Duration>(gap.length, 5us) ? Cause::host
@@ -146,6 +156,7 @@ std::vector<Gap> find_gaps(std::span<const Item> items, Host& host) {
   sort_by_end(host.waits);
   sort_by_end(host.allocations);
   sort_by_end(host.compiles);
+  sort_by_end(host.mpi_calls);
   std::sort(host.ranges.begin(), host.ranges.end(),
             [](const auto& a, const auto& b) { return a.time.start < b.time.start; });
   std::vector<Gap> gaps;

@@ -17,6 +17,8 @@ struct Gap {
     host,
     allocation,
     compile,
+    // The thread that launches was in MPI, which the rules on communication answer for.
+    mpi,
     // These four follow a wait that let the device run dry: for a copy, for the size of the next
     // launch, for a few dispatches, or for more.
     blocking_copy,

@@ -67,7 +67,9 @@ def test_four_ranks_give_one_table_that_names_the_straggler():
     assert (run.report["straggler"]["rank"], run.report["straggler"]["evidence"]) == (2, "collectives")
     waiting = run.report["devices"][0]
     assert waiting["span_ns"] / 2 < waiting["exposed_mpi_ns"] <= waiting["idle_ns"]
-    assert {"straggler", "exposed_communication"} <= set(findings("advise", run.path))
+    advised = findings("advise", run.path)
+    assert {"straggler", "exposed_communication"} <= set(advised)
+    assert "MPI_" not in advised.get("host_bound", {}).get("evidence", "")
     kerf("export", run.path, "-o", "job.pftrace", check=True)
     assert b"MPI_Allreduce" in Path("job.pftrace").read_bytes()
     assert sorted(path.name for path in Path().glob("job.kerf*")) == ["job.kerf"]
