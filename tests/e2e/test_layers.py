@@ -11,6 +11,7 @@ LAYERS = "python cli api render lint advice analysis import mpi gpu runtime ggml
 LAYERS = LAYERS.split()
 # Only what records may know of an API.
 GPU_HEADERS = r"(vulkan/|CL/|cuda|cupti|nvrtc|nvtx|Metal/|objc/)"
+RUNTIME = r"runtime/|gpu/devices\.hpp|gpu/\w+/device/"
 NEUTRAL = {"render", "advice", "analysis", "import"}
 
 
@@ -30,11 +31,11 @@ def fault(source, header):
     if own[0] in NEUTRAL and other[0] in ("mpi", "gpu", "runtime", "ggml"):
         return "analysis knows of a back end"
     if own[0] == "gpu":
-        if other[0] == "gpu" and own[1] != other[1]:
+        if other[0] == "gpu" and len(other) > 2 and own[1] != other[1]:
             return "one back end needs another"
-        if own[2] != "device" and (other[0] == "runtime" or other[2:3] == ["device"]):
+        if re.match(RUNTIME, header) and not re.match(RUNTIME, source):
             return "the runtime would be injected into programs"
-        if own[2] != "intercept" and other[2:3] == ["intercept"]:
+        if own[2:3] != ["intercept"] and other[2:3] == ["intercept"]:
             return "only an interceptor may need its parts"
     return False
 
@@ -65,6 +66,7 @@ def test_no_include_points_the_wrong_way():
         ("runtime/job/job.cpp", "mpi.h"),
         ("gpu/cuda/device/kernel.cpp", "gpu/opencl/api.hpp"),
         ("gpu/cuda/intercept/calls.cpp", "runtime/backend.hpp"),
+        ("gpu/cuda/intercept/calls.cpp", "gpu/devices.hpp"),
         ("gpu/cuda/device/kernel.cpp", "gpu/cuda/intercept/calls.hpp"),
         ("kerf/stream.hpp", "trace/records.hpp"),
     ],
