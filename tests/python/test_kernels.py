@@ -81,7 +81,7 @@ def test_spirv_as_bytes():
 @pytest.mark.parametrize(
     ("arguments", "grid", "error", "words"),
     [
-        ((2.0,), {"threads": 8}, kerf.Error, "takes 4 arguments"),
+        ((2.0,), {"threads": 8}, kerf.Error, "n .an integer.*but was given"),
         ((2, 8), {"threads": 8}, kerf.Error, "argument 3"),
         ((np.float64(2), 8), {"threads": 8}, kerf.Error, "argument 3"),
         (("2", 8), {"threads": 8}, TypeError, "argument 3 is a str"),

@@ -19,7 +19,8 @@ def marked(program, body, **more):
 
 
 def calls_by_op(run):
-    return {name: row["calls"] for name, row in run.ops().items()}
+    """A kernel outside any scope has its shape after its name, in each API's own terms."""
+    return {name.split(" [")[0]: row["calls"] for name, row in run.ops().items()}
 
 
 @BOTH
@@ -27,7 +28,8 @@ def test_an_unmodified_program_has_the_right_counts_and_results(program):
     command = [sys.executable, PROGRAMS / f"{program}.py"]
     run = profile(*command)
     run.assert_whole({"add": 30, "halve": 10})
-    assert run.stdout == execute(*command).stdout == "512\n"
+    # 0, 1 and 2 settle at 2, and the other 253 values at 3.
+    assert run.stdout == execute(*command).stdout == "765\n"
 
 
 @BOTH
@@ -46,7 +48,7 @@ for _ in range(4):
     launch(halve)
 """
     run = marked(program, body)
-    assert calls_by_op(run) == {"outer": 8, "inner": 4, "halve 4 x 64": 4}
+    assert calls_by_op(run) == {"outer": 8, "inner": 4, "halve": 4}
     assert run.kinds() == {"token": ("marks", 4)}
     assert run.calls == {"add": 8, "halve": 8}
 
@@ -62,7 +64,7 @@ with contextlib.suppress(KeyError), kerf.scope("main \\0 \\udc80 ü"):
     raise KeyError
 launch(halve)
 """
-    assert calls_by_op(marked("opencl", body)) == {"main \\x00 \\udc80 ü": 1, "halve 4 x 64": 2}
+    assert calls_by_op(marked("opencl", body)) == {"main \\x00 \\udc80 ü": 1, "halve": 2}
 
 
 def test_scopes_of_generators_may_end_in_any_order():
@@ -78,7 +80,7 @@ launch(add)
 second.close()
 launch(halve)
 """
-    assert calls_by_op(marked("opencl", body)) == {"second": 1, "halve 4 x 64": 1}
+    assert calls_by_op(marked("opencl", body)) == {"second": 1, "halve": 1}
 
 
 def test_a_scope_that_is_named_like_a_step_is_one():
@@ -88,7 +90,7 @@ for number in range(3):
         launch(add)
 """
     run = marked("opencl", body)
-    assert calls_by_op(run) == {"add 4 x 64": 3}
+    assert calls_by_op(run) == {"add": 3}
     assert list(run.kinds().values()) == [("labels", 3)]
 
 
