@@ -26,8 +26,13 @@ endif()
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # With paths relative to it, one build folder's results serve another.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_BINARY_DIR} ${CCACHE})
 endif()
+
+# Most of a file's time goes to the standard library's templates, which a batch compiles once.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target's files in batches")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 
 # Vulkan's structs are meant to be filled in part.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers

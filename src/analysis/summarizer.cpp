@@ -77,8 +77,8 @@ void Summarizer::enter(std::uint64_t pid) {
 }
 
 void Summarizer::on(const trace::Run& record) {
-  for (const RunRow& earlier : summary_.runs) {
-    if (trace::Run::fields(earlier.start) != trace::Run::fields(record)) continue;
+  for (const RunRow& other : summary_.runs) {
+    if (trace::Run::fields(other.start) != trace::Run::fields(record)) continue;
     on(trace::Notice{"Two of these captures are copies of one run, which is counted twice."});
   }
   summary_.runs.push_back({record, std::nullopt});

@@ -54,7 +54,7 @@ void add_simplifying(spvtools::Optimizer& optimizer) {
 }  // namespace
 
 Module::Module(const Kernel& kernel) {
-  if (kernel.spirv.size() % 4 != 0)
+  if (kernel.spirv.empty() || kernel.spirv.size() % 4 != 0)
     throw Error(kernel.name + " is not SPIR-V that kerf can read: it is cut off");
   Words words(kernel.spirv.size() / 4);
   std::memcpy(words.data(), kernel.spirv.data(), kernel.spirv.size());

@@ -43,7 +43,7 @@ void Encoder::put(const std::string& text) {
   const std::size_t length = std::min(text.size(), format::text_limit_bytes);
   put(length);
   make_room(length);
-  std::memcpy(buffer_.data() + size_, text.data(), length);
+  text.copy(buffer_.data() + size_, length);
   size_ += length;
 }
 

@@ -10,7 +10,7 @@
 
 namespace {
 
-struct State {
+struct Timeline {
   std::mutex mutex;
   std::uint64_t queued_ns = 0;
   std::uint64_t finished_ns = 0;
@@ -18,7 +18,7 @@ struct State {
   int made = 0;
   bool capturing = false;
 };
-State& state = *new State;
+Timeline& timeline = *new Timeline;
 
 thread_local int contexts = 0;
 thread_local CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
@@ -30,7 +30,7 @@ void require(bool condition, const char* rule) {
 }
 
 CUresult locked(auto&& work) {
-  const std::lock_guard lock(state.mutex);
+  const std::lock_guard lock(timeline.mutex);
   work();
   return CUDA_SUCCESS;
 }
@@ -41,22 +41,24 @@ CUresult locked(auto&& work) {
 extern "C" {
 
 void play_work(int nanoseconds) {
-  locked([&] { state.queued_ns += static_cast<std::uint64_t>(nanoseconds); });
+  locked([&] { timeline.queued_ns += static_cast<std::uint64_t>(nanoseconds); });
 }
 void play_finish() {
-  locked([] { state.finished_ns = state.queued_ns; });
+  locked([] { timeline.finished_ns = timeline.queued_ns; });
 }
 void play_capturing(int on) {
-  locked([&] { state.capturing = on != 0; });
+  locked([&] { timeline.capturing = on != 0; });
 }
-void print_events() { std::printf("events made %d, alive %zu\n", state.made, state.events.size()); }
+void print_events() {
+  std::printf("events made %d, alive %zu\n", timeline.made, timeline.events.size());
+}
 
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's names
 #undef cuEventElapsedTime
 #undef cuStreamGetCtx
 
 CUresult cuStreamGetCtx(CUstream /*stream*/, CUcontext* context) {
-  *context = reinterpret_cast<CUcontext>(&state);
+  *context = reinterpret_cast<CUcontext>(&timeline);
   return CUDA_SUCCESS;
 }
 
@@ -74,35 +76,36 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* other) {
 
 CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* status) {
   return locked([&] {
-    *status = state.capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    *status = timeline.capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
   });
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
   require(contexts > 0, "an event needs a context");
   return locked([&] {
-    state.events[*event = reinterpret_cast<CUevent>(new char)] = 0;
-    ++state.made;
+    timeline.events[*event = reinterpret_cast<CUevent>(new char)] = 0;
+    ++timeline.made;
   });
 }
 
 CUresult cuEventRecord(CUevent event, CUstream /*stream*/) {
   return locked([&] {
-    require(!state.capturing, "kerf's events stay out of graphs");
-    state.events.at(event) = state.queued_ns;
+    require(!timeline.capturing, "kerf's events stay out of graphs");
+    timeline.events.at(event) = timeline.queued_ns;
   });
 }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent begin, CUevent end) {
-  const std::lock_guard lock(state.mutex);
-  require(!state.capturing || mode == CU_STREAM_CAPTURE_MODE_RELAXED, "no query during a capture");
-  if (state.events.at(end) > state.finished_ns) return CUDA_ERROR_NOT_READY;
-  *milliseconds = static_cast<float>(state.events.at(end) - state.events.at(begin)) / 1e6F;
+  const std::lock_guard lock(timeline.mutex);
+  require(!timeline.capturing || mode == CU_STREAM_CAPTURE_MODE_RELAXED,
+          "no query during a capture");
+  if (timeline.events.at(end) > timeline.finished_ns) return CUDA_ERROR_NOT_READY;
+  *milliseconds = static_cast<float>(timeline.events.at(end) - timeline.events.at(begin)) / 1e6F;
   return CUDA_SUCCESS;
 }
 
 CUresult cuEventDestroy_v2(CUevent event) {
-  return locked([&] { require(state.events.erase(event) == 1, "an event is destroyed once"); });
+  return locked([&] { require(timeline.events.erase(event) == 1, "an event is destroyed once"); });
 }
 
 // NOLINTEND(readability-identifier-naming)

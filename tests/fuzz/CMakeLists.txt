@@ -2,6 +2,13 @@ add_library(fuzz_reading STATIC reading.cpp)
 target_include_directories(fuzz_reading PUBLIC ..)
 target_link_libraries(fuzz_reading PUBLIC kerf_inputs kerf_lint)
 
+# The sanitizers check these, but to trace their loops over characters would take most of the time.
+foreach(target fuzz_reading kerf_fmt kerf_render kerf_tables kerf_text)
+  if(TARGET ${target})
+    target_compile_options(${target} PRIVATE -fno-sanitize=fuzzer-no-link)
+  endif()
+endforeach()
+
 add_custom_target(fuzzers)
 foreach(name capture nsys spirv text)
   add_executable(fuzz_${name} ${name}.cpp)

@@ -1,6 +1,6 @@
 #include "fuzz/reading.hpp"
 
-#include <sys/mman.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "advice/evidence.hpp"
@@ -52,10 +52,16 @@ void present(const analysis::Summary& summary, analysis::GroupBy by, advice::Evi
 
 }  // namespace
 
+void note_accepted() {
+  static bool said = false;
+  if (!std::exchange(said, true)) std::fputs("An input was accepted.\n", stderr);
+}
+
 void read_and_present(std::string_view content) {
-  const trace::File file(::memfd_create("input", 0));
-  if (!trace::write_all(file.get(), content)) std::abort();
-  const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+  // SQLite opens only a file that has a name.
+  const std::string path = "input";
+  ::unlink(path.c_str());
+  if (!trace::write_file(path, O_CREAT, content)) std::abort();
   // The size chooses the options, so that the content can be an ordinary file's.
   const auto by = content.size() % 2 == 0 ? analysis::GroupBy::op : analysis::GroupBy::shape;
   analysis::Selection selection;
@@ -77,6 +83,7 @@ void read_and_present(std::string_view content) {
     return;
   }
   present(summary, by, evidence, timeline);
+  note_accepted();
 }
 
 }  // namespace fuzz

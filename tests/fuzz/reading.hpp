@@ -17,4 +17,7 @@ inline std::string_view text_of(const std::uint8_t* data, std::size_t size) {
 // stop it, and only while it is read.
 void read_and_present(std::string_view content);
 
+// Tells the test that the fuzzer gets further than an error.
+void note_accepted();
+
 }  // namespace fuzz

@@ -43,6 +43,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     } catch (const Error&) {
       continue;
     }
+    if (read == check) fuzz::note_accepted();
   }
   return 0;
 }

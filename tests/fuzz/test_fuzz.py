@@ -72,8 +72,10 @@ def test_no_input_does_worse_than_an_error(target):
     words = {'"main"', '"9223372036854775807"', *re.findall(r'"[\w .#:-]{2,40}"', code)}
     Path("words").write_text("\n".join(sorted(words)))
     length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", "-runs=2000"]
-    limits = ["-timeout=10", "-rss_limit_mb=2048", "-max_len=32768"]
+    # The entropic schedule would take four fifths of the time.
+    limits = ["-timeout=10", "-rss_limit_mb=2048", "-max_len=32768", "-entropic=0"]
     files = ["-dict=words", f"-artifact_prefix={FUZZERS}/{target}-", corpus]
     result = execute(FUZZERS / f"fuzz_{fuzzer}", *length, *limits, *files, timeout=SECONDS + 300)
     assert result.returncode == 0, result.stderr[-8000:]
+    assert "An input was accepted." in result.stderr
     print(target, re.search(r"#\d+\s+DONE +cov: \d+", result.stderr)[0])

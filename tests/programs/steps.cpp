@@ -8,7 +8,7 @@
 namespace scenario {
 namespace {
 
-constexpr VkCommandBufferUsageFlags once = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
+constexpr VkCommandBufferUsageFlags one_time = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
 
 // A prompt and then tokens, of which every tenth has one more kernel. With "labels" they are all in
 // one command buffer; with "pause" the program then reads its input to the end.
@@ -17,7 +17,7 @@ SCENARIO(vk_tokens) {
   const std::array kernels{gpu.kernel("norm"), gpu.kernel("mat_vec"), gpu.kernel("mat_mul"),
                            gpu.kernel("sample")};
   const bool labels = word(1) == "labels";
-  VkCommandBuffer commands = gpu.start(once);
+  VkCommandBuffer commands = gpu.start(one_time);
   const auto labelled = [&](const std::string& text, auto&& work) {
     const VkDebugUtilsLabelEXT label{VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT, nullptr,
                                      text.c_str()};
@@ -36,7 +36,7 @@ SCENARIO(vk_tokens) {
     });
     if (labels) continue;
     gpu.finish(commands);
-    gpu.begin(commands, once);
+    gpu.begin(commands, one_time);
   }
   gpu.finish(commands);
   while (word(1) == "pause" && std::getchar() != EOF) {
@@ -51,7 +51,7 @@ SCENARIO(vk_cycle) {
   VkCommandBuffer commands = gpu.allocate();
   for (unsigned round = 0; round < number(0); ++round) {
     if (round < recordings) {
-      gpu.begin(commands, word(1) == "once" ? once : 0);
+      gpu.begin(commands, word(1) == "once" ? one_time : 0);
       for (unsigned i = 0; i < 400; ++i) gpu.step(commands, kernels[i % 4]);
       end(commands);
     }
@@ -63,7 +63,7 @@ SCENARIO(vk_cycle) {
 // Many small fills, and a few large ones.
 SCENARIO(vk_fills) {
   const Vulkan gpu;
-  VkCommandBuffer commands = gpu.start(once);
+  VkCommandBuffer commands = gpu.start(one_time);
   for (unsigned i = 0; i < 2000; ++i) {
     vkCmdFillBuffer(commands, gpu.buffer.handle, 0, i % 200 == 0 ? VK_WHOLE_SIZE : 256, i);
     Vulkan::barrier(commands);

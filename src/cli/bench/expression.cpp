@@ -81,9 +81,13 @@ class Parser {
     const Number value = std::strtold(at_, &end);
     if (end == at_) refuse("a number is missing");
     at_ = end;
-    using Unit = std::pair<const char*, Number>;
-    for (const auto& [suffix, scale] :
-         {Unit{"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"k", 1e3}, {"M", 1e6}, {"G", 1e9}}) {
+    using Suffix = std::pair<const char*, Number>;
+    for (const auto& [suffix, scale] : {Suffix{"Ki", 0x1p10},
+                                        {"Mi", 0x1p20},
+                                        {"Gi", 0x1p30},
+                                        {"k", 1e3},
+                                        {"M", 1e6},
+                                        {"G", 1e9}}) {
       if (take(suffix)) return value * scale;
     }
     return value;

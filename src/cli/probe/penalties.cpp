@@ -9,7 +9,7 @@
 namespace kerf::cli {
 namespace {
 
-using Words = std::array<std::uint32_t, 3>;
+using Strides = std::array<std::uint32_t, 3>;
 
 // The second gets the first's grid.
 double second_over_first(Lab& lab, Job first, Job second) {
@@ -22,7 +22,7 @@ double second_over_first(Lab& lab, Job first, Job second) {
 Job reading(Lab& lab, const char* index, bool by_rows) {
   constexpr std::uint32_t rounds = 32;
   const Buffer<std::uint32_t> data = lab.floats(1 << 24);
-  const Words words{Lab::lanes * rounds, by_rows ? rounds : 1, by_rows ? 1 : Lab::lanes};
+  const Strides words{Lab::lanes * rounds, by_rows ? rounds : 1, by_rows ? 1 : Lab::lanes};
   return {lab.compile({{"INDEX", index}, {"STEP", std::to_string(words[2])}}),
           data,
           static_cast<std::uint32_t>(data.size() / words[0]),

@@ -20,10 +20,10 @@ double bandwidth(Lab& lab) {
     const Kernel kernel = lab.compile(defines);
     constexpr std::uint32_t rounds = 16;
     const auto threads = static_cast<std::uint32_t>(data.size() / width / rounds);
-    using Words = std::array<std::uint32_t, 3>;
-    for (const Words& words :
-         {Words{Lab::lanes, 1, threads}, Words{Lab::lanes * rounds, 1, Lab::lanes},
-          Words{Lab::lanes * rounds, rounds, 1}}) {
+    using Steps = std::array<std::uint32_t, 3>;
+    for (const Steps& words :
+         {Steps{Lab::lanes, 1, threads}, Steps{Lab::lanes * rounds, 1, Lab::lanes},
+          Steps{Lab::lanes * rounds, rounds, 1}}) {
       Job job{kernel,
               data,
               threads / Lab::lanes,

@@ -14,11 +14,11 @@ namespace {
 
 using namespace std::chrono_literals;
 using Result = Finding::Result;
-using Words = std::vector<std::uint32_t>;
+using Values = std::vector<std::uint32_t>;
 
 // SPIR-V, so that Vulkan needs no compiler.
 std::string source_for(Api api) {
-  static const Words spirv{
+  static const Values spirv{
 #include "churn.inc"
   };
   if (api == Api::vulkan) return {reinterpret_cast<const char*>(spirv.data()), 4 * spirv.size()};
@@ -39,7 +39,7 @@ std::string source_for(Api api) {
 
 Result result_of(bool passed) { return passed ? Result::pass : Result::fail; }
 
-Finding compare_words(const Words& found, const Words& wanted, const std::string& what) {
+Finding compare_words(const Values& found, const Values& wanted, const std::string& what) {
   const auto wrong = std::inner_product(found.begin(), found.end(), wanted.begin(),
                                         std::uint64_t{0}, std::plus(), std::not_equal_to());
   return {"", result_of(wrong == 0),
@@ -56,7 +56,7 @@ class Checks {
   Expected expected;
 
   Finding results() {
-    Words words(100'003);
+    Values words(100'003);
     std::iota(words.begin(), words.end(), 1);
     const auto first = device_.buffer(words);
     const auto second = device_.buffer<std::uint32_t>(words.size());
@@ -65,7 +65,7 @@ class Checks {
     stream_.zero(second.view(7, 1000));
     stream_.write(second.view(5000, 10), {words.data(), 10});
     launch(stream_, second, 2, 5);
-    Words wanted = words;
+    Values wanted = words;
     for (std::uint32_t& word : wanted) word = churn(word, 3, 1);
     for (std::size_t at = 7; at < 1007; ++at) wanted.at(at) = 0;
     std::copy_n(words.begin(), 10, &wanted[5000]);
@@ -74,7 +74,7 @@ class Checks {
   }
 
   Finding streams() {
-    Words words(4096, 1);
+    Values words(4096, 1);
     const auto data = device_.buffer(words);
     Stream other = device_.stream();
     const Event handed = device_.event(EventKind::sync);
@@ -95,7 +95,7 @@ class Checks {
   Finding timer() {
     if (!device_.info().has(Feature::timing_events))
       return {"", Result::skipped, "it has none that kerf can use"};
-    const auto data = device_.buffer(Words(1 << 16));
+    const auto data = device_.buffer(Values(1 << 16));
     std::uint32_t rounds = 16;
     const auto run = [&] { return measure(stream_, [&] { launch(stream_, data, rounds, 1); }); };
     // Until waking the host is a small part. Some lavapipes end a loop at 65,535.

@@ -16,6 +16,8 @@ if(APPLE)
 endif()
 
 add_library(kerf_metal_core STATIC api.cpp facts.cpp probe.cpp timestamps.cpp)
+# It defines macros that must come before metal-cpp.
+set_source_files_properties(api.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(kerf_metal_core PUBLIC kerf_probe metal_cpp)
 target_compile_definitions(kerf_metal_core PUBLIC KERF_HAS_METAL)
 

@@ -54,25 +54,25 @@ void* nvrtc() {
 
 #define NVRTC(name) function_in<decltype(&nvrtc##name)>(nvrtc(), "nvrtc" #name)
 
-void check(nvrtcResult result) {
+void check_nvrtc(nvrtcResult result) {
   if (result != NVRTC_SUCCESS)
     throw Error(std::string("NVRTC failed: ") + NVRTC(GetErrorString)(result));
 }
 
 std::string fetch(nvrtcProgram program, auto get_size, auto get) {
   std::size_t size = 0;
-  check(get_size(program, &size));
+  check_nvrtc(get_size(program, &size));
   std::string bytes(size, '\0');
-  if (size > 0) check(get(program, bytes.data()));
+  if (size > 0) check_nvrtc(get(program, bytes.data()));
   return bytes;
 }
 
 // For a card that NVRTC does not know, PTX of the newest that it does, for the driver to finish.
 std::string target_for(int architecture) {
   int count = 0;
-  check(NVRTC(GetNumSupportedArchs)(&count));
+  check_nvrtc(NVRTC(GetNumSupportedArchs)(&count));
   std::vector<int> known(static_cast<std::size_t>(count));
-  check(NVRTC(GetSupportedArchs)(known.data()));
+  check_nvrtc(NVRTC(GetSupportedArchs)(known.data()));
   std::erase_if(known, [&](int other) { return other > architecture; });
   if (known.empty()) {
     throw Error(Cause::unsupported,
@@ -113,12 +113,12 @@ std::string Device::compiler() {
 std::string Device::translate(const backend::Source& source) {
   const KernelOptions& options = source.options;
   nvrtcProgram program = nullptr;
-  check(NVRTC(CreateProgram)(&program, source.text.c_str(), options.file.c_str(), 0, nullptr,
-                             nullptr));
+  check_nvrtc(NVRTC(CreateProgram)(&program, source.text.c_str(), options.file.c_str(), 0, nullptr,
+                                   nullptr));
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program,
                                                                             NVRTC(DestroyProgram));
   const bool is_instance = options.entry.find('<') != std::string::npos;
-  if (is_instance) check(NVRTC(AddNameExpression)(program, options.entry.c_str()));
+  if (is_instance) check_nvrtc(NVRTC(AddNameExpression)(program, options.entry.c_str()));
   const Names flags = flags_for(options, architecture());
   std::vector<const char*> words;
   for (const std::string& flag : flags) words.push_back(flag.c_str());
@@ -127,7 +127,7 @@ std::string Device::translate(const backend::Source& source) {
     throw backend::Rejected(fetch(program, NVRTC(GetProgramLogSize), NVRTC(GetProgramLog)));
   }
   const char* symbol = "";
-  if (is_instance) check(NVRTC(GetLoweredName)(program, options.entry.c_str(), &symbol));
+  if (is_instance) check_nvrtc(NVRTC(GetLoweredName)(program, options.entry.c_str(), &symbol));
   const std::string ptx = fetch(program, NVRTC(GetPTXSize), NVRTC(GetPTX));
   return fmt::format("{}\n{}", symbol, ptx.c_str()) + '\0' +
          fetch(program, NVRTC(GetCUBINSize), NVRTC(GetCUBIN));
