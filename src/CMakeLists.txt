@@ -128,6 +128,8 @@ add_library(
 kerf_add_texts(kerf_render render/page/common.js render/page/flame.js render/page/kernels.js
                render/page/page.css render/page/page.js render/page/timeline.js)
 target_link_libraries(kerf_render PUBLIC kerf_advice kerf_tables PRIVATE nlohmann_json::nlohmann_json)
+# Alone, so that only a program that prints benchmarks needs libkerf's functions.
+set_source_files_properties(render/bench.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(kerf_probe_api OBJECT api/hub.cpp api/marks.cpp api/probe.cpp)
 target_link_libraries(kerf_probe_api PUBLIC kerf_tables kerf_cuda_core kerf_metal_core
