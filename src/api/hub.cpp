@@ -23,7 +23,7 @@ using trace::Loss;
 constexpr std::size_t rows_logged = 30;
 constexpr std::size_t fullest_inbox = 16384;
 
-constinit std::array<std::atomic<trace::ThreadId>, 65536> threads{};
+constinit std::array<std::atomic<trace::ThreadId>, 65536> thread_ids{};
 
 std::uint32_t every_by_default() {
   const char* name = "KERF_EVERY";
@@ -90,7 +90,7 @@ std::uint16_t Hub::thread_number() {
   static std::atomic<std::uint16_t> last = 0;
   static constinit thread_local std::uint16_t number = 0;
   const trace::ThreadId thread = probe::this_thread();
-  if (threads[number] != thread) threads[number = ++last] = thread;
+  if (thread_ids[number] != thread) thread_ids[number = ++last] = thread;
   return number;
 }
 
@@ -250,8 +250,8 @@ void Hub::write(probe::Journal& journal) {
     if (ticket.key == 0) {
       batch.add(trace::Lost{loss, 1});
     } else {
-      batch.add(trace::Span{trace::ScopeId{ticket.key}, threads[ticket.thread_number], ticket.time,
-                            loss, time, nested});
+      batch.add(trace::Span{trace::ScopeId{ticket.key}, thread_ids[ticket.thread_number],
+                            ticket.time, loss, time, nested});
     }
   }
 }

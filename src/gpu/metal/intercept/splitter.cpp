@@ -108,7 +108,7 @@ void use_many(void* proxy, SEL /*selector*/, const Object* resources, Index coun
 }
 
 template <class... Args>
-void dispatch(void* proxy, SEL selector, Args... args) {
+void proxy_dispatch(void* proxy, SEL selector, Args... args) {
   Splitter& self = splitter(proxy);
   if (std::exchange(self.used, true)) self.next_encoder();
   send(self.current.get(), selector, args...);
@@ -123,12 +123,12 @@ void set_label(void* proxy, SEL /*selector*/, NS::String* text) {
 
 NS::String* label(void* proxy, SEL /*selector*/) { return splitter(proxy).label.get(); }
 
-void push_group(void* proxy, SEL selector, Object name) {
+void proxy_push_group(void* proxy, SEL selector, Object name) {
   Splitter& self = splitter(proxy);
   self.groups.emplace_back(message(selector, name))(self.current.get());
 }
 
-void pop_group(void* proxy, SEL selector) {
+void proxy_pop_group(void* proxy, SEL selector) {
   Splitter& self = splitter(proxy);
   if (!self.groups.empty()) self.groups.pop_back();
   send(self.current.get(), selector);
@@ -140,7 +140,7 @@ void update_fence(void* proxy, SEL selector, Object fence) {
   splitter(proxy).fence_updates.push_back(message(selector, fence));
 }
 
-void end(void* proxy, SEL selector) {
+void proxy_end(void* proxy, SEL selector) {
   Splitter& self = splitter(proxy);
   for (const Message& update : std::exchange(self.fence_updates, {})) update(self.current.get());
   send(self.current.get(), selector);
@@ -216,19 +216,19 @@ Class define_proxy(Class like) {
   const Methods methods{objc_allocateClassPair(objc_lookUpClass("NSObject"), "KerfSplitEncoder", 0),
                         like};
   add_bindings(methods);
-  KERF_ADD(dispatchThreadgroups_threadsPerThreadgroup_, dispatch<MTL::Size, MTL::Size>);
-  KERF_ADD(dispatchThreads_threadsPerThreadgroup_, dispatch<MTL::Size, MTL::Size>);
+  KERF_ADD(dispatchThreadgroups_threadsPerThreadgroup_, proxy_dispatch<MTL::Size, MTL::Size>);
+  KERF_ADD(dispatchThreads_threadsPerThreadgroup_, proxy_dispatch<MTL::Size, MTL::Size>);
   KERF_ADD(dispatchThreadgroupsWithIndirectBuffer_indirectBufferOffset_threadsPerThreadgroup_,
-           dispatch<Object, Index, MTL::Size>);
-  KERF_ADD(executeCommandsInBuffer_withRange_, dispatch<Object, NS::Range>);
+           proxy_dispatch<Object, Index, MTL::Size>);
+  KERF_ADD(executeCommandsInBuffer_withRange_, proxy_dispatch<Object, NS::Range>);
   KERF_ADD(executeCommandsInBuffer_indirectBuffer_indirectBufferOffset_,
-           dispatch<Object, Object, Index>);
-  KERF_ADD(pushDebugGroup_, push_group);
-  KERF_ADD(popDebugGroup, pop_group);
+           proxy_dispatch<Object, Object, Index>);
+  KERF_ADD(pushDebugGroup_, proxy_push_group);
+  KERF_ADD(popDebugGroup, proxy_pop_group);
   KERF_ADD(setLabel_, set_label);
   KERF_ADD(label, label);
   KERF_ADD(updateFence_, update_fence);
-  KERF_ADD(endEncoding, end);
+  KERF_ADD(endEncoding, proxy_end);
   // Forwarding would do, but Rust's bindings check that the class has each method.
   KERF_ADD(memoryBarrierWithScope_, pass_on<void, Index>);
   KERF_ADD(memoryBarrierWithResources_count_, pass_on<void, const Object*, Index>);
