@@ -30,7 +30,8 @@ def _answer(
 ) -> dict[str, Any]:
     program = Path(_core.__file__).parent / "bin/kerf"
     words = [os.fspath(program), command, "--format", "json", *_flags(options), "--"]
-    done = subprocess.run([*words, *map(os.fspath, inputs)], capture_output=True, check=False)
+    words += [os.fspath(path) for path in inputs]
+    done = subprocess.run(words, capture_output=True, check=False)
     if done.returncode not in fine:
         said = done.stderr.decode(errors="replace").strip().removeprefix("kerf: ")
         raise _core.Error(said or f"`kerf {command}` ended with status {done.returncode}")

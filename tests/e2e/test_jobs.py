@@ -64,7 +64,10 @@ def test_four_ranks_give_one_table_that_names_the_straggler():
         "MPI_Sendrecv": (4,),
     }
     assert [device["rank"] for device in run.report["devices"]] == [0, 1, 2, 3]
-    assert (run.report["straggler"]["rank"], run.report["straggler"]["evidence"]) == (2, "collectives")
+    assert (run.report["straggler"]["rank"], run.report["straggler"]["evidence"]) == (
+        2,
+        "collectives",
+    )
     waiting = run.report["devices"][0]
     assert waiting["span_ns"] / 2 < waiting["exposed_mpi_ns"] <= waiting["idle_ns"]
     advised = findings("advise", run.path)
@@ -79,7 +82,9 @@ def test_a_dead_rank_loses_nothing_that_it_had_finished():
     run = mpirun("-n", 3, *UNDER_KERF, RANKS, 5, "dies", 1, status=137)
     assert run.calls == {"churn": 15}
     assert run.rows("mpi_calls", "calls")["MPI_Allreduce"] == (15,)
-    assert any(re.fullmatch(r"Ended by signal 9: ranks? .*1.*", text) for text in run.report["warnings"])
+    assert any(
+        re.fullmatch(r"Ended by signal 9: ranks? .*1.*", text) for text in run.report["warnings"]
+    )
 
 
 def test_another_clock_is_aligned_within_the_stated_error(moved_clock):

@@ -7,7 +7,9 @@ import pytest
 from harness import ROOT
 
 # Each may include only those after it, and the public headers.
-LAYERS = "python cli api render lint advice analysis import mpi gpu runtime ggml probe trace stats text"
+LAYERS = (
+    "python cli api render lint advice analysis import mpi gpu runtime ggml probe trace stats text"
+)
 LAYERS = LAYERS.split()
 # Only what records may know of an API.
 GPU_HEADERS = r"(vulkan/|CL/|cuda|cupti|nvrtc|nvtx|Metal/|objc/)"

@@ -25,7 +25,7 @@ def test_a_launch_changes_the_writeable_arrays_whatever_their_layout(saxpy):
     x, whole = floats(600).reshape(20, 30), np.zeros((30, 40), np.float32)
     x.flags.writeable = False
     saxpy.launch(x, whole[:, ::2].T, 2.0, 600, threads=600)
-    assert (whole[:, ::2].T == 2 * x).all()
+    assert (2 * x == whole[:, ::2].T).all()
     assert not whole[:, 1::2].any()
 
 
@@ -48,7 +48,11 @@ def test_a_kernel_outlives_its_device_and_serves_any_thread(saxpy):
     gc.collect()
     results = [np.zeros(64, np.float32) for _ in range(16)]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda a: saxpy.launch(floats(64), results[a], a + 0.0, 64, groups=1), range(16)))
+        list(
+            pool.map(
+                lambda a: saxpy.launch(floats(64), results[a], a + 0.0, 64, groups=1), range(16)
+            )
+        )
     assert [y[1] for y in results] == list(range(16))
 
 
@@ -59,7 +63,8 @@ def test_source_macros_structs_and_shared_memory():
     kernel void flip(global long* x, local long* held, Change change, long far, int below) {
       held[get_local_id(0)] = x[get_global_id(0)];
       barrier(CLK_LOCAL_MEM_FENCE);
-      x[get_global_id(0)] = (long)(held[LAST - get_local_id(0)] * change.times) + change.add + far + below;
+      const long scaled = held[LAST - get_local_id(0)] * change.times;
+      x[get_global_id(0)] = scaled + change.add + far + below;
     }"""
     flip = kerf.Device("opencl").compile(source, entry="flip", group=4, defines={"LAST": 3})
     change = np.array((1, 2), [("add", np.int32), ("times", np.float32)])[()]
