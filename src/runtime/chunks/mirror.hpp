@@ -36,7 +36,9 @@ class Mirror {
   std::span<std::byte> host() const { return {host_.mapped(), host_.bytes}; }
   bool is_copy() const { return host_.memory != device_.memory; }
   // Whether another stream may copy while the kernel runs.
-  bool may_copy_beside() const { return !device_.memory->indivisible && !device_.memory->only_on; }
+  bool may_copy_beside() const {
+    return !device_.memory->indivisible && device_.memory->only_on == nullptr;
+  }
 
   // From the device, and to it.
   void fetch(Milestones& on, std::size_t offset, std::size_t bytes, Milestones::Then then) const;

@@ -157,9 +157,10 @@ class Spreading {
   // A rank is silent if one piece of its own outlasts the patience.
   void rest(double seconds, Idleness& idleness) {
     constexpr double between_serves = 5e-4;
-    for (double left = seconds; left > 0; left -= between_serves) {
+    for (int naps = 0; naps * between_serves < seconds; ++naps) {
       window_->serve();
-      std::this_thread::sleep_for(Seconds(std::min(left, between_serves)));
+      std::this_thread::sleep_for(
+          Seconds(std::min(seconds - naps * between_serves, between_serves)));
     }
     const double patience = job_.options.patience.count();
     idleness.rested += seconds;
