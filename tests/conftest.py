@@ -10,7 +10,12 @@ pytest.register_assert_rewrite("harness")
 @pytest.fixture(autouse=True)
 def cpu_drivers(tmp_path, monkeypatch):
     """Each test has a folder of its own, and lavapipe and PoCL even where there is a GPU."""
+    from harness import SANITIZED
+
     monkeypatch.chdir(tmp_path)
+    if SANITIZED:
+        # The drivers and MPI leak, from libraries that are gone before a suppression can name them.
+        monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     monkeypatch.delenv("KERF_TIMING", raising=False)
     monkeypatch.delenv("KERF_DEVICE", raising=False)
     monkeypatch.setenv("KERF_CACHE", str(tmp_path / "cache"))

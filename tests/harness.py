@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("KERF_BUILD", ROOT / "build"))
 KERF = BUILD / "bin/kerf"
 SCENARIOS = BUILD / "tests/scenarios"
+SANITIZED = BUILD.name == "sanitize"
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "mpi_yield_when_idle", "1"]
 # Set by tests/real, along with a current validation layer.
 NEW_DRIVER = os.environ.get("KERF_TEST_VULKAN_DRIVER")

@@ -5,7 +5,9 @@ import shlex
 from pathlib import Path
 
 import pytest
-from harness import BUILD, KERF, ROOT, SCENARIOS, execute
+from harness import BUILD, KERF, ROOT, SANITIZED, SCENARIOS, execute
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="this build needs the sanitizers' libraries")
 
 SAXPY = ROOT / "examples/runtime/saxpy.cpp"
 ENGINE = """

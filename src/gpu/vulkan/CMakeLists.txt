@@ -5,6 +5,8 @@ target_link_libraries(kerf_vulkan_core PUBLIC kerf_probe vulkan_headers ${CMAKE_
 
 add_library(kerf_vulkan_device STATIC device/compiler.cpp device/device.cpp device/folding.cpp
                                       device/kernel.cpp device/queue.cpp device/reflection.cpp)
+# glslang is built without the type information that this check of UBSan reads.
+target_compile_options(kerf_vulkan_device PRIVATE -fno-sanitize=vptr)
 target_link_libraries(kerf_vulkan_device PUBLIC kerf_runtime kerf_vulkan_core
                       PRIVATE glslang::SPIRV glslang::glslang-default-resource-limits
                               spirv-cross-core spirv_headers SPIRV-Tools-static)
