@@ -46,7 +46,12 @@ struct State {
 State& state = *new State;
 
 void* real_cupti() {
-  static void* const library = ::dlopen(REAL_CUPTI, RTLD_LAZY | RTLD_DEEPBIND);
+#ifdef __SANITIZE_ADDRESS__
+  constexpr int own_symbols_first = 0;  // ASan refuses it.
+#else
+  constexpr int own_symbols_first = RTLD_DEEPBIND;
+#endif
+  static void* const library = ::dlopen(REAL_CUPTI, RTLD_LAZY | own_symbols_first);
   return library;
 }
 

@@ -38,7 +38,9 @@ def on_terminal(*command, columns=80, env=None):
 
 @pytest.mark.parametrize("columns", [40, 60, 80])
 def test_tables_fit_a_narrow_terminal_and_lose_no_figure(columns):
-    run = profile(SCENARIOS, "rounds", "opencl", 3)
+    # A path is never broken over lines.
+    Path("app").symlink_to(SCENARIOS)
+    run = profile("./app", "rounds", "opencl", 3)
     Path("other.kerf").write_bytes(run.path.read_bytes())
     for command in (["report"], ["advise"], ["diff", "other.kerf"]):
         narrow = on_terminal(KERF, *command, run.path, columns=columns)

@@ -8,6 +8,7 @@ import pytest
 from harness import (
     BUILD,
     NEW_DRIVER,
+    SANITIZED,
     SCENARIOS,
     VALIDATION,
     execute,
@@ -145,6 +146,7 @@ def test_the_capture_holds_what_happened_in_order():
     assert run.rows("waits", "calls") == {"queue": (1,), "device": (2,)}
 
 
+@pytest.mark.skipif(SANITIZED, reason="ASan slows the driver's timestamps")
 def test_a_5_ms_kernel_agrees_with_the_programs_own_queries():
     run = validated("vk_own_queries", 15)
     own, ours = lengths(own_times(run)), lengths(run.intervals())

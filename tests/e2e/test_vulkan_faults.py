@@ -4,7 +4,18 @@ import re
 from statistics import median
 
 import pytest
-from harness import BUILD, SCENARIOS, diff, execute, kerf, lengths, own_times, profile, scenario
+from harness import (
+    BUILD,
+    SANITIZED,
+    SCENARIOS,
+    diff,
+    execute,
+    kerf,
+    lengths,
+    own_times,
+    profile,
+    scenario,
+)
 
 
 def driver(fault=""):
@@ -60,6 +71,7 @@ def test_a_driver_that_runs_out_of_query_pools():
     assert (run.calls, run.losses) == ({"spin": 6000}, {"timestamps_exhausted": 2 * (3000 - 2047)})
 
 
+@pytest.mark.skipif(SANITIZED, reason="ASan slows the driver's timestamps")
 def test_a_counter_that_wraps_inside_a_kernel():
     run = profile(SCENARIOS, "vk_own_queries", 60, env=driver("wrap"))
     assert run.report["devices"][0]["timer_bits"] == 24

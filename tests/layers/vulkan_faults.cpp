@@ -147,7 +147,7 @@ VkResult read_semaphore(Args... args) {
 template <class... Args>
 void dispatch(Args... args) {
   if (plays("no_dispatch")) return;
-  for (int times = works_in_host_memory ? 5 : 1; times > 0; --times) NEXT(vkCmdDispatch)(args...);
+  for (int times = works_in_host_memory ? 25 : 1; times > 0; --times) NEXT(vkCmdDispatch)(args...);
 }
 
 template <class... Args>
