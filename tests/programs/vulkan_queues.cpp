@@ -135,6 +135,8 @@ SCENARIO(vk_leaked_device) {
     gpu->submit(commands);
     gpu->wait();
   }
+  // The driver's thread has to be at rest before its code is unloaded.
+  std::this_thread::sleep_for(10ms);
   vkDestroyInstance(gpu->instance, nullptr);
   std::this_thread::sleep_for(300ms);
 }
