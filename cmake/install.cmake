@@ -20,7 +20,8 @@ block()
 
   set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME manual)
   install(FILES LICENSE README.md DESTINATION share/doc/kerf)
-  install(DIRECTORY docs DESTINATION share/doc/kerf)
+  install(DIRECTORY docs examples DESTINATION share/doc/kerf USE_SOURCE_PERMISSIONS
+          PATTERN __pycache__ EXCLUDE)
   install(FILES src/cli/completion/kerf.bash DESTINATION share/bash-completion/completions RENAME kerf)
   install(FILES src/cli/completion/kerf.fish DESTINATION share/fish/vendor_completions.d)
   install(FILES src/cli/completion/kerf.zsh DESTINATION share/zsh/vendor-completions RENAME _kerf)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -49,4 +50,7 @@ def load(path: str | os.PathLike[str], *, by: By = "kernel") -> Capture:
     columns = {
         table: {name: typed(kind, values) for name, kind, values in held} for table, held in tables
     }
-    return Capture(summary=json.loads(summary), **columns)
+    capture = Capture(summary=json.loads(summary), **columns)
+    for warning in capture.summary["warnings"]:
+        warnings.warn(warning, stacklevel=2)
+    return capture

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -115,6 +116,14 @@ class _Operands:
         self._arrays.append((place, given, buffer))
         return buffer
 
+    def check_ends(self) -> None:
+        for place, _, buffer in self._arrays:
+            if self._device.overran(buffer):
+                raise _core.Error(
+                    f"the kernel wrote past the end of argument {place}; a launch covers whole "
+                    "groups, so the kernel has to check its index"
+                )
+
     def copy_back(self) -> None:
         for place, array, buffer in self._arrays:
             if array.flags.writeable:
@@ -141,11 +150,16 @@ class Kernel:
     def launch(
         self, *arguments: Argument, threads: Size | None = None, groups: Size | None = None
     ) -> None:
-        """Copies the arrays to the device in C order, runs, and copies back the writeable ones."""
+        """Copies the arrays to the device in C order, runs, and copies back the writeable ones.
+
+        `threads` is rounded up to whole groups, so the kernel has to check its index. The arrays'
+        types are not checked against the kernel's.
+        """
         grid, device = _grid(threads, groups), self._device._opened
         with self._device._lock:
             operands = _Operands(device, arguments)
             device.launch(self._compiled, grid, operands.all)
+            operands.check_ends()
             operands.copy_back()
 
     def benchmark(
@@ -158,10 +172,11 @@ class Kernel:
         """Warms up, and times the kernel without the copies. The arrays stay as they were."""
         grid, device = _grid(threads, groups), self._device._opened
         with self._device._lock:
-            operands = _Operands(device, arguments).all
+            operands = _Operands(device, arguments)
             found = device.benchmark(
-                self._compiled, grid, operands, _whole("iterations", iterations, 32)
+                self._compiled, grid, operands.all, _whole("iterations", iterations, 32)
             )
+            operands.check_ends()
         return Benchmark(
             median_ns=found.median,
             mean_ns=found.mean,
@@ -213,6 +228,8 @@ class Device:
         """Takes the API's language as a `str`, SPIR-V as `bytes`, or a file as a `Path`."""
         if isinstance(include_folders, str) or isinstance(flags, str):
             raise TypeError("include_folders and flags are lists, even of one")
+        if isinstance(source, str) and re.fullmatch(r"[^\n(#]+\.\w+", source):
+            raise TypeError(f"a str is a kernel's source; for a file, pass Path({source!r})")
         options = _core.KernelOptions(
             entry,
             (0, 0, 0) if group is None else _extent("group", group),

@@ -29,15 +29,25 @@ struct Value {
   std::string data;
 };
 
+// An array's copy on the device. The margin after it takes what a last group writes too far, and
+// shows that it did.
+struct Copy {
+  static constexpr std::size_t margin_bytes = 16384;
+  static constexpr std::uint8_t untouched = 0xa5;
+
+  Bytes data;
+  Bytes margin;
+};
+
 // A number is a size of shared memory.
-using Operands = std::vector<std::variant<Bytes, Value, std::size_t>>;
+using Operands = std::vector<std::variant<Copy, Value, std::size_t>>;
 
 std::vector<Argument> arguments_of(const Operands& operands) {
   std::vector<Argument> arguments;
   arguments.reserve(operands.size());
   for (const auto& operand : operands) {
-    if (const auto* buffer = std::get_if<Bytes>(&operand)) {
-      arguments.push_back(inout(*buffer));
+    if (const auto* copy = std::get_if<Copy>(&operand)) {
+      arguments.push_back(inout(copy->data));
     } else if (const auto* given = std::get_if<Value>(&operand)) {
       arguments.push_back({given->role, given->data.data(), 0, given->data.size()});
     } else {
@@ -47,27 +57,47 @@ std::vector<Argument> arguments_of(const Operands& operands) {
   return arguments;
 }
 
+void heed_signals() {
+  const nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 struct Opened {
   explicit Opened(const std::string& which) : device(Device::open(which)) {}
 
+  Copy upload(const Array<const std::uint8_t>& array) {
+    const Bytes whole = device.buffer<std::uint8_t>(array.size() + Copy::margin_bytes);
+    Copy copy{whole.view(0, array.size()), whole.view(array.size(), Copy::margin_bytes)};
+    stream.write(copy.data, std::span(array.data(), array.size()));
+    stream.write(copy.margin, margin);
+    return copy;
+  }
+
+  void read(const Copy& from, const Array<std::uint8_t>& to) {
+    stream.read(from.data, std::span(to.data(), to.size()));
+  }
+
+  bool overran(const Copy& copy) { return stream.read(copy.margin) != margin; }
+
   void launch(const Kernel& kernel, const Grid& grid, const Operands& operands) {
     stream.launch_list(kernel, grid, arguments_of(operands));
+    const Event ended = device.event(EventKind::sync);
+    stream.record(ended);
+    while (ended.wait(std::chrono::milliseconds(100)) != Waited::done) heed_signals();
     stream.finish();
   }
 
   Benchmark time(const Kernel& kernel, const Grid& grid, const Operands& operands,
                  unsigned iterations) {
     const std::vector<Argument> arguments = arguments_of(operands);
-    const auto heed_signals = [](double /*done*/) {
-      const nb::gil_scoped_acquire locked;
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    };
-    return benchmark(stream, [&] { stream.launch_list(kernel, grid, arguments); },
-                     {.iterations = iterations, .progress = heed_signals});
+    return benchmark(
+        stream, [&] { stream.launch_list(kernel, grid, arguments); },
+        {.iterations = iterations, .progress = [](double /*done*/) { heed_signals(); }});
   }
 
   Device device;
   Stream stream = device.stream();
+  const std::vector<std::uint8_t> margin = std::vector(Copy::margin_bytes, Copy::untouched);
 };
 
 void make_options(KernelOptions* place, const std::string& entry,
@@ -113,18 +143,9 @@ void bind_device(nb::module_& module) {
       .def_prop_ro("is_cpu", [](const Opened& self) { return self.device.info().is_cpu; })
       .def("compile", &make_kernel<&Device::compile>)
       .def("load", &make_kernel<&Device::load>)
-      .def(
-          "upload",
-          [](const Opened& self, const Array<const std::uint8_t>& data) {
-            return self.device.buffer(std::span(data.data(), data.size()));
-          },
-          Unlocked())
-      .def(
-          "read",
-          [](Opened& self, const Bytes& from, const Array<std::uint8_t>& to) {
-            self.stream.read(from, std::span(to.data(), to.size()));
-          },
-          Unlocked())
+      .def("upload", &Opened::upload, Unlocked())
+      .def("read", &Opened::read, Unlocked())
+      .def("overran", &Opened::overran, Unlocked())
       .def("launch", &Opened::launch, Unlocked())
       .def("benchmark", &Opened::time, Unlocked());
 }
@@ -134,7 +155,7 @@ void bind_device(nb::module_& module) {
 void bind_runtime(nb::module_& module) {
   nb::class_<Grid>(module, "Grid").doc() = "How much a launch covers.";
   module.def("threads", &threads).def("groups", &groups);
-  nb::class_<Bytes>(module, "Buffer").doc() = "An array's copy on the device.";
+  nb::class_<Copy>(module, "Buffer").doc() = "An array's copy on the device.";
   nb::class_<Value>(module, "Value").def(nb::init<char, const nb::bytes&>());
   nb::class_<KernelOptions>(module, "KernelOptions").def("__init__", &make_options);
   nb::class_<Kernel>(module, "Kernel").def_prop_ro("name", [](const Kernel& self) {

@@ -69,7 +69,11 @@ class Usage : public CLI::Formatter {
   }
 };
 
-int dispatch(const Words& arguments) {
+int dispatch(Words arguments) {
+  if (!arguments.empty() && arguments[0] == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
   CLI::App app("kerf times every kernel of an unmodified GPU program.", "kerf");
   app.formatter(std::make_shared<Usage>());
   app.get_formatter()->column_width(34);
@@ -124,8 +128,8 @@ int dispatch(const Words& arguments) {
       *app.add_subcommand("completion", "Print a shell's completion script")
            ->allow_extras()
            ->footer(
-               "The .deb and `cmake --install` install them. Otherwise:\n  kerf completion bash > "
-               "~/.local/share/bash-completion/completions/kerf");
+               "The .deb and `cmake --install` install them. Otherwise, have your shell\n"
+               "source what this writes:\n  kerf completion bash > ~/.kerf.bash");
   app.footer("Each has a --help with an example. To begin:\n  kerf run -- ./app");
 
   if (!arguments.empty() && arguments[0] == "__complete") {

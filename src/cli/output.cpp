@@ -6,6 +6,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
 #include <filesystem>
 
 #include "text/strings.hpp"
@@ -21,7 +24,10 @@ std::size_t width_at(int descriptor) {
   constexpr std::size_t narrowest_page = 40;
   winsize size{};
   if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return widest_page;
-  return std::clamp<std::size_t>(size.ws_col, narrowest_page, widest_page);
+  std::size_t columns = size.ws_col;
+  if (const char* wanted = std::getenv("COLUMNS"))
+    std::from_chars(wanted, wanted + std::strlen(wanted), columns);
+  return std::clamp(columns, narrowest_page, widest_page);
 }
 
 }  // namespace

@@ -86,9 +86,14 @@ void explain_time(const Diff& diff, Paragraph& lines) {
   const auto towards = [&](const PartDiff& part) {
     return loss > Duration{} ? part.after - part.before : part.before - part.after;
   };
+  // The kinds of idle time count together, since the sentence gives their sum.
+  const auto weight = [&](const PartDiff& part) {
+    const Duration idle = loss > Duration{} ? sums.idle : -sums.idle;
+    return std::pair(part.part.is_idle ? idle : towards(part), towards(part));
+  };
   const PartDiff& most = *std::max_element(
       diff.parts.begin(), diff.parts.end(),
-      [&](const PartDiff& a, const PartDiff& b) { return towards(a) < towards(b); });
+      [&](const PartDiff& a, const PartDiff& b) { return weight(a) < weight(b); });
   const bool is_idle = most.part.is_idle;
   lines.push_back(
       fmt::format("Busy and idle time {} went from {} to {} ({}). The {} is mostly in {}: {}, "

@@ -32,8 +32,8 @@ Kernel Device::load(const std::string& path, const KernelOptions& options) const
   for (const detail::ApiNames& other : detail::apis) {
     if (other.api == own.api || other.extension != extension) continue;
     throw Error(Cause::unsupported,
-                fmt::format("{} is for {}, and this device is on {}; use Device::open(\"{}\")",
-                            path, other.title, own.title, other.id));
+                fmt::format("{} is for {}, and this device is on {}; open the device \"{}\"", path,
+                            other.title, own.title, other.id));
   }
   KernelOptions named = options;
   const bool whole = !extension.empty() || path.starts_with("/dev/");

@@ -160,3 +160,13 @@ def test_the_gate_names_what_it_cannot_judge():
     result = kerf("diff", before, after, "--fail-above", 10)
     assert result.returncode == 0
     assert "could not judge once +800%; new +700 µs" in " ".join(result.stdout.split())
+
+
+def test_the_kinds_of_idle_time_count_together_for_the_cause():
+    def run(path, length, late, gap):
+        trace = Trace().kernel("a", 2, length, launch=0)
+        launch = 2 + length + late
+        return trace.kernel("b", launch + gap, 10, launch=launch).save(path)
+
+    said = " ".join(kerf("diff", run("a", 100, 10, 10), run("b", 140, 40, 40)).stdout.split())
+    assert "The loss is mostly in idle time: +60.0 µs, against +40.0 µs in kernels." in said

@@ -23,7 +23,7 @@ BENCH = [KERF, "bench", *SAXPY, "--threads", "4k", "--device", "opencl"]
 def on_terminal(*command, columns=80, env=None):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    env = os.environ | {"TERM": "xterm-256color"} | (env or {})
+    env = os.environ | {"TERM": "xterm-256color", "COLUMNS": ""} | (env or {})
     with subprocess.Popen(words(command), stdout=theirs, stderr=theirs, env=env) as process:
         os.close(theirs)
         shown = b""
@@ -49,6 +49,12 @@ def test_tables_fit_a_narrow_terminal_and_lose_no_figure(columns):
         assert [figure for figure in figures if figure not in narrow] == []
 
 
+def test_columns_overrides_the_terminals_size():
+    shown = [KERF, "report", profile(SCENARIOS, "plain", "opencl").path]
+    narrow = on_terminal(*shown, columns=50)
+    assert on_terminal(*shown, env={"COLUMNS": "50"}) == narrow != on_terminal(*shown)
+
+
 def test_there_is_no_colour_to_turn_off():
     shown = on_terminal(KERF, "run", SCENARIOS, "plain", "opencl") + on_terminal(*BENCH)
     assert "spin" in shown
@@ -71,6 +77,7 @@ def test_a_reader_that_leaves_early_gets_no_complaint():
 def test_help_ends_with_an_example_that_kerf_accepts(command):
     assert re.findall(r"^  ([a-z]+)  ", kerf("--help").stdout, re.M) == COMMANDS
     shown = kerf(command, "--help").stdout
+    assert kerf("help", command).stdout == shown
     example = shlex.split(shown.strip().splitlines()[-1].partition(">")[0])
     assert example[:2] == ["kerf", command]
     options = {word for word in example if re.match(r"--\w", word)}

@@ -1,6 +1,7 @@
 """Kernels on NumPy arrays, on lavapipe and PoCL."""
 
 import gc
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -111,7 +112,33 @@ def test_arrays_that_a_device_cannot_take(saxpy):
         saxpy.launch(x.astype(">f4"), x, 2.0, 8, threads=8)
 
 
+def test_a_write_past_an_arrays_end_is_an_error_and_changes_nothing():
+    source = "kernel void add(global float* x, global float* y) { y[get_global_id(0)] += 1; }"
+    add, y = kerf.Device("opencl").compile(source), floats(10)
+    for call in (add.launch, add.benchmark):
+        with pytest.raises(kerf.Error, match="past the end of argument 2"):
+            call(floats(0), y, threads=10)
+    assert (y == floats(10)).all()
+
+
+def test_ctrl_c_ends_the_wait_for_a_kernel():
+    program = """if True:
+        import os, signal, kerf, numpy
+        spin = kerf.Device("opencl").compile(
+            "kernel void spin(volatile global int* x) { while (x[0] == 0); }", group=1)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.alarm(2)
+        try:
+            spin.launch(numpy.zeros(1, "i4"), threads=1)
+        except KeyboardInterrupt:
+            pass
+        os._exit(7)"""
+    assert execute(sys.executable, "-c", program, timeout=60).returncode == 7
+
+
 def test_a_bad_source_or_device_is_named():
+    with pytest.raises(TypeError, match=r"pass Path\('my kernel.cl'\)"):
+        kerf.Device("opencl").compile("my kernel.cl")
     with pytest.raises(kerf.Error, match=r":2.*absent"):
         kerf.Device("opencl").compile("kernel void k() {\n  absent = 1;\n}")
     with pytest.raises(kerf.Error, match="abacus"):

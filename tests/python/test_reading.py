@@ -20,6 +20,7 @@ TABLES = ["dispatches", "copies", "waits", "labels", "steps", "probe_scopes"]
 
 @pytest.mark.parametrize("by", ["kernel", "shape", "op"])
 @pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.name)
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_summary_is_the_reports(path, by):
     assert kerf.load(path, by=by).summary == report("--by", by, path)
 
@@ -96,3 +97,9 @@ def test_bad_options():
         kerf.advise(FIXTURES[0], colour=1)
     with pytest.raises(TypeError, match="the result is returned"):
         kerf.advise(FIXTURES[0], format="md")
+
+
+def test_a_truncated_capture_loads_with_a_warning():
+    Path("cut.kerf").write_bytes(FIXTURES[0].read_bytes()[:-40])
+    with pytest.warns(UserWarning, match="cut.kerf"):
+        kerf.load("cut.kerf")
