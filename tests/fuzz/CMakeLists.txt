@@ -10,7 +10,7 @@ foreach(target fuzz_reading kerf_fmt kerf_render kerf_tables kerf_text)
 endforeach()
 
 add_custom_target(fuzzers)
-foreach(name capture nsys spirv text)
+foreach(name capture nsys records spirv text)
   add_executable(fuzz_${name} ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_reading)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer LINKER:--gc-sections)

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cstring>
+
 #include "advice/evidence.hpp"
 #include "analysis/timeline.hpp"
 #include "cli/inputs.hpp"
@@ -15,6 +17,7 @@
 #include "render/perfetto.hpp"
 #include "text/strings.hpp"
 #include "trace/file.hpp"
+#include "trace/format.hpp"
 
 namespace fuzz {
 namespace {
@@ -57,11 +60,37 @@ void note_accepted() {
   if (!std::exchange(said, true)) std::fputs("An input was accepted.\n", stderr);
 }
 
-void read_and_present(std::string_view content) {
+std::string with_true_checksums(std::string_view content) {
+  using namespace trace::format;
+  std::string capture(content);
+  const std::string_view magic(chunk_magic.data(), chunk_magic.size());
+  for (std::size_t at = capture.find(magic); at != capture.npos;) {
+    const std::size_t next = capture.find(magic, at + sizeof(ChunkHeader));
+    const std::string_view chunk = std::string_view(capture).substr(at, next - at);
+    ChunkHeader header;
+    if (chunk.size() < sizeof header) break;
+    std::memcpy(&header, chunk.data(), sizeof header);
+    // A checksum of 0 leaves the chunk damaged.
+    if (header.checksum != 0) {
+      header.payload_bytes = static_cast<std::uint32_t>(chunk.size() - sizeof header);
+      header.checksum = checksum(chunk);
+      std::memcpy(&capture[at], &header, sizeof header);
+    }
+    at = next;
+  }
+  return capture;
+}
+
+std::string save(std::string_view content) {
   // SQLite opens only a file that has a name.
-  const std::string path = "input";
+  std::string path = "input";
   ::unlink(path.c_str());
   if (!trace::write_file(path, O_CREAT, content)) std::abort();
+  return path;
+}
+
+void read_and_present(std::string_view content) {
+  const std::string path = save(content);
   // The size chooses the options, so that the content can be an ordinary file's.
   const auto by = content.size() % 2 == 0 ? analysis::GroupBy::op : analysis::GroupBy::shape;
   analysis::Selection selection;

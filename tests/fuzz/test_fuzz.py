@@ -50,6 +50,7 @@ def spirv():
 # The fuzzer, its seeds, and the sources whose strings are the format's words.
 TARGETS = {
     "capture": ("capture", captures, ["trace/labels"]),
+    "records": ("records", captures, []),
     "chrome": ("text", chrome, ["import/chrome", "import/emitter", "import/values"]),
     "rocprof_csv": ("text", lambda: [CSV], ["import/rocprof_csv", "import/values"]),
     "rocprof_json": ("text", lambda: [ROCPROF], ["import/rocprof_json", "import/values"]),
