@@ -18,6 +18,7 @@ def cpu_drivers(tmp_path, monkeypatch):
         monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     monkeypatch.delenv("KERF_TIMING", raising=False)
     monkeypatch.delenv("KERF_DEVICE", raising=False)
+    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("KERF_CACHE", str(tmp_path / "cache"))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     system = sorted(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))
