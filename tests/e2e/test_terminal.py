@@ -23,7 +23,7 @@ BENCH = [KERF, "bench", *SAXPY, "--threads", "4k", "--device", "opencl"]
 def on_terminal(*command, columns=80, env=None):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    env = os.environ | {"TERM": "xterm-256color", "COLUMNS": ""} | (env or {})
+    env = os.environ | {"COLUMNS": ""} | (env or {})
     with subprocess.Popen(words(command), stdout=theirs, stderr=theirs, env=env) as process:
         os.close(theirs)
         shown = b""
