@@ -100,7 +100,7 @@ void read_and_present(std::string_view content) {
   analysis::Summary summary;
   try {
     if (content.size() % 5 == 0)
-      return show(render::compose(cli::read_inputs({&path, 1}, {}, analysis::GroupBy::kernel), 3));
+      show(render::compose(cli::read_inputs({&path, 1}, {}, analysis::GroupBy::kernel), 3));
     summary =
         cli::read_inputs({&path, 1}, selection, by, {analysis::Depth::calls, &timeline, &evidence});
     if (summary.traces.empty()) {
