@@ -46,13 +46,22 @@ class Window final : public detail::Window {
     check(MPI_Barrier(group.communicator), "open a window");
   }
 
+  // With requests, since Open MPI over TCP would send each read only as its rank is flushed.
   void read(std::span<const Address> from, std::span<std::uint64_t> words) override {
     const int each = count_of(words) / count_of(from);
     std::uint64_t* to = words.data();
-    complete(from, [&](int rank, MPI_Aint place) {
-      return MPI_Get_accumulate(nullptr, 0, MPI_UINT64_T, std::exchange(to, to + each), each,
-                                MPI_UINT64_T, rank, place, each, MPI_UINT64_T, MPI_NO_OP, window_);
-    });
+    std::vector<MPI_Request> requests(from.size());
+    for (std::size_t at = 0; at < from.size(); ++at, to += each) {
+      const Waiting waiting = group_.waiting(from[at].rank, "answer");
+      check(MPI_Rget_accumulate(nullptr, 0, MPI_UINT64_T, to, each, MPI_UINT64_T, from[at].rank,
+                                static_cast<MPI_Aint>(from[at].word), each, MPI_UINT64_T, MPI_NO_OP,
+                                window_, &requests[at]),
+            reaching);
+    }
+    for (std::size_t at = 0; at < from.size(); ++at) {
+      const Waiting waiting = group_.waiting(from[at].rank, "answer");
+      check(MPI_Wait(&requests[at], MPI_STATUS_IGNORE), reaching);
+    }
   }
 
   void write(std::span<const Address> to, std::span<const std::uint64_t> words) override {
@@ -92,16 +101,17 @@ class Window final : public detail::Window {
   }
 
  private:
+  static constexpr const char* reaching = "reach another rank's window";
+
   template <class Operation>
   void complete(std::span<const Address> addresses, Operation&& begin) {
-    const char* const doing = "reach another rank's window";
     for (const auto& [rank, word] : addresses) {
       const Waiting waiting = group_.waiting(rank, "answer");
-      check(begin(rank, static_cast<MPI_Aint>(word)), doing);
+      check(begin(rank, static_cast<MPI_Aint>(word)), reaching);
     }
     for (const Address& address : addresses) {
       const Waiting waiting = group_.waiting(address.rank, "answer");
-      check(MPI_Win_flush(address.rank, window_), doing);
+      check(MPI_Win_flush(address.rank, window_), reaching);
     }
   }
 

@@ -66,8 +66,8 @@ std::uint32_t Agent::take() {
 // It matters only where a single grain is long. If none comes for it, the wait has an end.
 bool Agent::holds_back() {
   const double start = now_();
-  if (self_.pace < std::max(start / 64, Pace::shortest_piece) || start - idle_since_ > self_.pace ||
-      looking_ > start / 50)
+  if (self_.pace < std::max(start / 64, Pace::shortest_piece) ||
+      start - idle_since_ > 4 * self_.pace || looking_ > start / 50)
     return false;
   self_.end = board_.look({&worker_, 1})[0].end;
   if (self_.left() == 0) return false;
