@@ -22,15 +22,20 @@ namespace fs = std::filesystem;
 
 std::size_t width_at(int descriptor) {
   constexpr std::size_t narrowest_page = 40;
-  winsize size{};
-  if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return widest_page;
-  std::size_t columns = size.ws_col;
-  if (const char* wanted = std::getenv("COLUMNS"))
-    std::from_chars(wanted, wanted + std::strlen(wanted), columns);
-  return std::clamp(columns, narrowest_page, widest_page);
+  return std::clamp(terminal_columns(descriptor).value_or(widest_page), narrowest_page,
+                    widest_page);
 }
 
 }  // namespace
+
+std::optional<std::size_t> terminal_columns(int descriptor) {
+  winsize size{};
+  if (::ioctl(descriptor, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return std::nullopt;
+  std::size_t columns = size.ws_col;
+  if (const char* wanted = std::getenv("COLUMNS"))
+    std::from_chars(wanted, wanted + std::strlen(wanted), columns);
+  return columns;
+}
 
 std::size_t output_width(const std::optional<std::string>& path) {
   return !path || *path == "-" ? width_at(STDOUT_FILENO) : widest_page;

@@ -7,6 +7,9 @@
 
 namespace kerf::cli {
 
+// Empty if it is no terminal. COLUMNS goes before what the terminal says.
+std::optional<std::size_t> terminal_columns(int descriptor);
+
 // The columns for text there: those of a narrow terminal, and otherwise always the same.
 std::size_t output_width(const std::optional<std::string>& path);
 std::size_t error_width();

@@ -1,7 +1,6 @@
 #include "cli/progress.hpp"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "cli/output.hpp"
@@ -24,10 +23,9 @@ ProgressBar::~ProgressBar() {
 void ProgressBar::show(double done, std::string_view what) {
   if (!on_terminal_ || probe::now() < next_) return;
   next_ = probe::now() + 100ms;
-  winsize size{};
-  ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+  const std::size_t columns = terminal_columns(STDERR_FILENO).value_or(0);
   // A full line would wrap, and could not be written over.
-  const std::size_t room = size.ws_col > 10 ? size.ws_col - 1U : 79;
+  const std::size_t room = columns > 10 ? std::min(columns, widest_page) - 1 : 79;
   const std::size_t bar = room / 3;
   done = std::clamp(done, 0.0, 1.0);
   const std::string line =

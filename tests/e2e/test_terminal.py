@@ -63,6 +63,8 @@ def test_there_is_no_colour_to_turn_off():
 
 def test_progress_is_only_for_a_terminal_that_can_take_it_back():
     assert re.search(r"\r\[#* +\] +\d+% .*\r +\r", on_terminal(*BENCH))
+    narrowed = re.findall(r"\r(\[[^\r]*)", on_terminal(*BENCH, env={"COLUMNS": "30"}))
+    assert 0 < max(map(len, narrowed)) < 30
     assert "\r" not in on_terminal(*BENCH, env={"TERM": "dumb"})
     assert subprocess.run(words(BENCH), capture_output=True).stderr == b""
 
