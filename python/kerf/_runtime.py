@@ -6,6 +6,7 @@ import operator
 import os
 import re
 import threading
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, SupportsIndex
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kerf import _core
+from kerf._widths import lacks_64_bits
 
 Size = SupportsIndex | Sequence[SupportsIndex]
 File = str | os.PathLike[str]
@@ -136,9 +138,10 @@ class _Operands:
 class Kernel:
     """Made by a `Device`. An `int` is passed in 32 bits and a `float` as a `float32`."""
 
-    def __init__(self, device: Device, compiled: _core.Kernel) -> None:
+    def __init__(self, device: Device, compiled: _core.Kernel, narrow: bool) -> None:
         self._device = device
         self._compiled = compiled
+        self._narrow = narrow
 
     @property
     def name(self) -> str:
@@ -147,14 +150,24 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kerf.Kernel {self.name} on {self._device.name}>"
 
+    def _check_widths(self, arguments: Sequence[Argument]) -> None:
+        for place, given in enumerate(arguments, 1):
+            if self._narrow and isinstance(given, np.ndarray) and given.dtype in ("f8", "i8", "u8"):
+                warnings.warn(
+                    f"argument {place} holds {given.dtype}, but the source of {self.name} names no "
+                    "64-bit type; use astype to convert it, or view to pass its bytes",
+                    stacklevel=3,
+                )
+
     def launch(
         self, *arguments: Argument, threads: Size | None = None, groups: Size | None = None
     ) -> None:
         """Copies the arrays to the device in C order, runs, and copies back the writeable ones.
 
         `threads` is rounded up to whole groups, so the kernel has to check its index. The arrays'
-        types are not checked against the kernel's.
+        types are not checked, but a 64-bit one gets a warning if the source names none.
         """
+        self._check_widths(arguments)
         grid, device = _grid(threads, groups), self._device._opened
         with self._device._lock:
             operands = _Operands(device, arguments)
@@ -170,6 +183,7 @@ class Kernel:
         iterations: int = 50,
     ) -> Benchmark:
         """Warms up, and times the kernel without the copies. The arrays stay as they were."""
+        self._check_widths(arguments)
         grid, device = _grid(threads, groups), self._device._opened
         with self._device._lock:
             operands = _Operands(device, arguments)
@@ -241,6 +255,8 @@ class Device:
             list(flags),
         )
         if isinstance(source, os.PathLike):
-            return Kernel(self, self._opened.load(os.fsencode(source), options))
-        code = source.encode() if isinstance(source, str) else source
-        return Kernel(self, self._opened.compile(code, options))
+            compiled = self._opened.load(os.fsencode(source), options)
+        else:
+            code = source.encode() if isinstance(source, str) else source
+            compiled = self._opened.compile(code, options)
+        return Kernel(self, compiled, lacks_64_bits(source, f"{defines} {flags}"))

@@ -3,6 +3,7 @@
 import gc
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,6 +35,27 @@ def test_an_array_given_twice_is_one_buffer(saxpy):
     x = floats(100)
     saxpy.launch(x, x, np.float32(2), np.uint32(100), groups=[2])
     assert (x == 3 * floats(100)).all()
+
+
+@pytest.mark.parametrize(("api", "ending"), [("vulkan", ".comp"), ("opencl", ".cl")])
+def test_numpys_default_type_gets_a_warning_from_a_kernel_that_has_none_so_wide(api, ending):
+    saxpy = kerf.Device(api).compile(SAXPY.with_suffix(ending))
+    with pytest.warns(UserWarning, match="argument 2 holds float64") as caught:
+        saxpy.launch(floats(8), np.zeros(8), 2.0, 8, threads=8)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("head", "defines"), [("#define T double", {}), ("", {"T": "double"}), ('#include "t.h"', {})]
+)
+def test_a_wide_type_from_anywhere_gets_no_warning(head, defines):
+    Path("t.h").write_text("typedef double T;\n")
+    source = head + "\nkernel void twice(global T* x) { x[get_global_id(0)] *= 2; }"
+    x = np.ones(64)
+    twice = kerf.Device("opencl").compile(source, defines=defines, include_folders=["."])
+    twice.launch(x, threads=64)
+    assert (x == 2).all()
 
 
 def test_a_benchmark_has_its_samples_and_leaves_the_arrays(saxpy):
