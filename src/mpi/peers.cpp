@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <utility>
 
 #include "kerf/error.hpp"
 #include "mpi/session.hpp"
@@ -49,19 +48,14 @@ class Window final : public detail::Window {
   // With requests, since Open MPI over TCP would send each read only as its rank is flushed.
   void read(std::span<const Address> from, std::span<std::uint64_t> words) override {
     const int each = count_of(words) / count_of(from);
-    std::uint64_t* to = words.data();
     std::vector<MPI_Request> requests(from.size());
-    for (std::size_t at = 0; at < from.size(); ++at, to += each) {
-      const Waiting waiting = group_.waiting(from[at].rank, "answer");
-      check(MPI_Rget_accumulate(nullptr, 0, MPI_UINT64_T, to, each, MPI_UINT64_T, from[at].rank,
-                                static_cast<MPI_Aint>(from[at].word), each, MPI_UINT64_T, MPI_NO_OP,
-                                window_, &requests[at]),
-            reaching);
-    }
-    for (std::size_t at = 0; at < from.size(); ++at) {
-      const Waiting waiting = group_.waiting(from[at].rank, "answer");
-      check(MPI_Wait(&requests[at], MPI_STATUS_IGNORE), reaching);
-    }
+    reach_each(from, [&](std::size_t at) {
+      return MPI_Rget_accumulate(nullptr, 0, MPI_UINT64_T,
+                                 &words[at * static_cast<std::size_t>(each)], each, MPI_UINT64_T,
+                                 from[at].rank, static_cast<MPI_Aint>(from[at].word), each,
+                                 MPI_UINT64_T, MPI_NO_OP, window_, &requests[at]);
+    });
+    reach_each(from, [&](std::size_t at) { return MPI_Wait(&requests[at], MPI_STATUS_IGNORE); });
   }
 
   void write(std::span<const Address> to, std::span<const std::uint64_t> words) override {
@@ -101,18 +95,21 @@ class Window final : public detail::Window {
   }
 
  private:
-  static constexpr const char* reaching = "reach another rank's window";
+  template <class Call>
+  void reach_each(std::span<const Address> addresses, Call&& call) {
+    for (std::size_t at = 0; at < addresses.size(); ++at) {
+      const Waiting waiting = group_.waiting(addresses[at].rank, "answer");
+      check(call(at), "reach another rank's window");
+    }
+  }
 
   template <class Operation>
   void complete(std::span<const Address> addresses, Operation&& begin) {
-    for (const auto& [rank, word] : addresses) {
-      const Waiting waiting = group_.waiting(rank, "answer");
-      check(begin(rank, static_cast<MPI_Aint>(word)), reaching);
-    }
-    for (const Address& address : addresses) {
-      const Waiting waiting = group_.waiting(address.rank, "answer");
-      check(MPI_Win_flush(address.rank, window_), reaching);
-    }
+    reach_each(addresses, [&](std::size_t at) {
+      return begin(addresses[at].rank, static_cast<MPI_Aint>(addresses[at].word));
+    });
+    reach_each(addresses,
+               [&](std::size_t at) { return MPI_Win_flush(addresses[at].rank, window_); });
   }
 
   const Group& group_;
